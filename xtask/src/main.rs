@@ -1,0 +1,28 @@
+//! The project's chores: `cargo xtask --help`.
+
+mod drivers;
+mod install;
+mod job;
+mod modules;
+mod report;
+mod test;
+mod workspace;
+
+use clap::Parser;
+use std::process::ExitCode;
+
+/// The project's chores.
+#[derive(Parser)]
+#[command(name = "cargo xtask")]
+enum Task {
+    /// Gets the drivers that it can, and runs the plain tests once and the device tests on each driver.
+    Test(test::Options),
+}
+
+fn main() -> anyhow::Result<ExitCode> {
+    let task = Task::parse();
+    let workspace = workspace::Workspace::locate()?;
+    match task {
+        Task::Test(options) => test::run(&workspace, &options),
+    }
+}
