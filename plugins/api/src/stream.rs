@@ -44,7 +44,8 @@ pub struct Timestamps {
 
 /// A point in a stream, reached when the command that returned it and all earlier ones have ended.
 ///
-/// The runtime keeps a marker until it is reached, and until every stream that waits for it has gone past that wait.
+/// The runtime keeps a marker until it is reached. Streams never wait for each other: the runtime holds a command back
+/// until what it needs from other streams has ended.
 pub trait Marker: Any + Send + Sync {
     /// Whether the point is reached, without blocking. The runtime has flushed the stream.
     fn is_reached(&self) -> Result<bool>;
@@ -124,9 +125,6 @@ pub trait Stream: Send + Sync + 'static {
 
     /// Marks the end of what has been enqueued so far.
     fn mark(&self) -> Result<Box<dyn Marker>>;
-
-    /// Holds later commands back until `marker`, of another stream that has been flushed, is reached. Does not block.
-    fn wait_for(&self, marker: &dyn Marker) -> Result<()>;
 
     /// Makes sure that what has been enqueued will start without a further call. Does not block.
     fn flush(&self) -> Result<()>;
