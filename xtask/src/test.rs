@@ -115,6 +115,9 @@ impl Plan<'_> {
         command.args(["test", "--workspace", "--no-fail-fast"]).args(targets).arg("--");
         let intel = Driver::Intel.environment(self.installer, self.artifacts, &self.scratch.join(name));
         command.envs(intel.unwrap_or_default()).env_remove("FALX_DEVICE");
+        if let Some(folder) = self.installer.ze_loader().ok().as_deref().and_then(Path::parent) {
+            command.env("FALX_ZE_TEST_LOADER_DIR", folder);
+        }
         self.add(name, command, Environment::new())
     }
 

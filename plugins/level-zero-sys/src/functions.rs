@@ -77,7 +77,6 @@ functions! {
         zeCommandListCreateImmediate(Handle, Handle, *const ze_command_queue_desc_t, *mut Handle);
         zeCommandListDestroy(Handle);
         zeCommandListAppendBarrier(Handle, Handle, u32, *mut Handle);
-        zeCommandListAppendWaitOnEvents(Handle, u32, *mut Handle);
         zeCommandListAppendMemoryCopy(Handle, *mut c_void, *const c_void, usize, Handle, u32, *mut Handle);
         zeCommandListAppendMemoryFill(Handle, *mut c_void, *const c_void, usize, usize, Handle, u32, *mut Handle);
         zeCommandListAppendLaunchKernel(Handle, Handle, *const ze_group_count_t, Handle, u32, *mut Handle);

@@ -74,7 +74,7 @@ impl Marker {
     pub fn new(shared: &Arc<Shared>, timing: Timing) -> Result<Self> {
         let mut stock = shared.events.0[timing as usize].lock();
         let event = match stock.free.pop() {
-            // SAFETY: a marker is dropped only when no command signals its event or waits for it any more.
+            // SAFETY: a marker is dropped only when no command will signal its event any more.
             Some(event) => unsafe { ze!(zeEventHostReset(event.0)) }.map(|()| event),
             None => stock.create(shared, timing),
         };

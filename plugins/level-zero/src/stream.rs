@@ -6,7 +6,7 @@ use crate::event::{Marker, Timing};
 use crate::kernel::Kernel;
 use crate::memory::Memory;
 use falx_level_zero_sys::*;
-use falx_plugin::{self as plugin, Blocking, Grid, Marker as _, NativeHandle, Result, downcast, downcast_mut};
+use falx_plugin::{self as plugin, Blocking, Grid, Marker as _, NativeHandle, Result, downcast_mut};
 use parking_lot::Mutex;
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -174,13 +174,6 @@ impl plugin::Stream for Stream {
 
     fn mark(&self) -> Result<Box<dyn plugin::Marker>> {
         Ok(Box::new(self.end()?))
-    }
-
-    fn wait_for(&self, marker: &dyn plugin::Marker) -> Result<()> {
-        let mut event = downcast::<Marker>(marker).event.0;
-        // SAFETY: the runtime keeps the marker until this stream has gone past the wait.
-        let wait = |list, _| unsafe { ze!(zeCommandListAppendWaitOnEvents(list, 1, &mut event)) };
-        self.append(false, Blocking::No, wait).map(drop)
     }
 
     /// An immediate list submits each command as it is appended.
