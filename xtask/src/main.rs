@@ -4,6 +4,7 @@ mod drivers;
 mod install;
 mod job;
 mod modules;
+mod package;
 mod report;
 mod test;
 mod workspace;
@@ -17,6 +18,8 @@ use std::process::ExitCode;
 enum Task {
     /// Gets the drivers that it can, and runs the plain tests once and the device tests on each driver.
     Test(test::Options),
+    /// Packages the published crates, and builds a dependent crate and the command from them and from git.
+    Package,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -24,5 +27,6 @@ fn main() -> anyhow::Result<ExitCode> {
     let workspace = workspace::Workspace::locate()?;
     match task {
         Task::Test(options) => test::run(&workspace, &options),
+        Task::Package => package::run(&workspace).map(|()| ExitCode::SUCCESS),
     }
 }
