@@ -131,7 +131,7 @@ mod tests {
 
     #[test]
     fn every_symbol_belongs_to_one_library() {
-        assert_eq!(Library::ALL.map(|library| library.functions().count()), [1, 58, 52, 3]);
+        assert_eq!(Library::ALL.map(|library| library.functions().count()), [1, 59, 53, 3]);
         for library in Library::ALL {
             assert!(library.functions().all(|symbol| Library::of(&symbol) == Some(library)));
         }

@@ -1,7 +1,7 @@
 //! Reads, reflects and links Kernel SPIR-V, and translates it to OpenCL C for drivers that take no SPIR-V.
 //!
 //! A [`Module`] is read from bytes or words and checked on the way in. [`link`] joins modules and drops what no kernel
-//! uses, and [`status::instrument`] lets the kernels report failures.
+//! uses, [`status::instrument`] lets the kernels report failures, and [`opencl_c::translate`] writes the result as source.
 #![forbid(unsafe_code)]
 
 mod builder;
@@ -11,6 +11,7 @@ mod features;
 mod inline;
 mod ir;
 mod link;
+pub mod opencl_c;
 mod read;
 mod reflect;
 mod specialize;

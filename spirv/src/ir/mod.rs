@@ -13,7 +13,7 @@ use rspirv::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, FunctionPara
 
 pub use code::Id;
 pub(crate) use code::{Arg, Block, Function, Inst};
-pub(crate) use globals::{Globals, Type};
+pub(crate) use globals::{Globals, Layout, Type};
 
 /// How deep types, constants and calls may nest. It bounds the stack of every pass.
 pub(crate) const MAX_DEPTH: usize = 128;
