@@ -1,5 +1,6 @@
 //! What a module's kernels take, and what it imports.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use rspirv::spirv::{AccessQualifier, Dim, ExecutionMode, FunctionParameterAttribute as Attribute, StorageClass};
@@ -117,14 +118,14 @@ impl fmt::Display for Space {
     }
 }
 
-/// What a kernel may do to a buffer or an image.
+/// What a kernel may do to an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
     /// It only reads.
     Read,
     /// It only writes.
     Write,
-    /// It may do both, as far as the module tells.
+    /// It does both.
     ReadWrite,
 }
 
@@ -148,8 +149,8 @@ pub enum ParameterKind {
         space: Space,
         /// The type that it points to.
         element: DataType,
-        /// [`Access::Read`] if the kernel is known not to write through it.
-        access: Access,
+        /// Whether the kernel has code that writes through it. A pointer that is kept in a struct is not followed.
+        is_written: bool,
     },
     /// An image.
     Image(ImageShape, Access),
@@ -217,7 +218,8 @@ impl Module {
     /// # Errors
     /// Fails if a kernel has a parameter that no argument fits, such as a pipe.
     pub fn kernels(&self) -> Result<Vec<Kernel>> {
-        self.entries.iter().map(|entry| self.reflect(entry)).collect()
+        let written = self.written_pointers();
+        self.entries.iter().map(|entry| self.reflect(entry, &written)).collect()
     }
 
     /// The signature of the kernel `name`.
@@ -225,7 +227,7 @@ impl Module {
     /// # Errors
     /// Fails if there is no such kernel, and as [`Module::kernels`] does.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        self.reflect(self.entry(name)?)
+        self.reflect(self.entry(name)?, &self.written_pointers())
     }
 
     /// What the module imports, built-in variables aside.
@@ -241,9 +243,9 @@ impl Module {
         imports.collect()
     }
 
-    fn reflect(&self, entry: &Entry) -> Result<Kernel> {
+    fn reflect(&self, entry: &Entry, written: &HashSet<Id>) -> Result<Kernel> {
         let parameters = self.functions[&entry.function].parameters.iter().enumerate().map(|(index, parameter)| {
-            let kind = self.parameter_kind(parameter).ok_or_else(|| {
+            let kind = self.parameter_kind(parameter, written.contains(&parameter.id)).ok_or_else(|| {
                 let ty = self.globals.get(parameter.ty).map(Inst::name).unwrap_or_default();
                 Error::Unsupported(format!("no argument fits parameter {index} of `{}` ({ty})", entry.name))
             })?;
@@ -257,18 +259,14 @@ impl Module {
         })
     }
 
-    fn parameter_kind(&self, parameter: &Inst) -> Option<ParameterKind> {
+    fn parameter_kind(&self, parameter: &Inst, is_written: bool) -> Option<ParameterKind> {
         Some(match self.globals.ty(parameter.ty) {
             Type::Pointer(StorageClass::Function, pointee) if self.has_attribute(parameter.id, Attribute::ByVal) => {
                 ParameterKind::Value(self.data_type(pointee))
             }
             Type::Pointer(class, pointee) => {
                 let space = Space::of(class).filter(|space| *space != Space::Private)?;
-                let is_read_only = space == Space::Constant
-                    || self.has_attribute(parameter.id, Attribute::NoWrite)
-                    || self.has_attribute(parameter.id, Attribute::NoReadWrite);
-                let access = if is_read_only { Access::Read } else { Access::ReadWrite };
-                ParameterKind::Pointer { space, element: self.data_type(pointee), access }
+                ParameterKind::Pointer { space, element: self.data_type(pointee), is_written }
             }
             Type::Image(image) => {
                 let shape = match (Dim::from_u32(image.word(1))?, image.word(2), image.word(3)) {

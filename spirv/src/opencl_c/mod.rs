@@ -127,7 +127,13 @@ impl<'m> Unit<'m> {
     fn pragmas(&self) -> String {
         let is_exact = self.module.entries.iter().any(|entry| entry.mode(ExecutionMode::ContractionOff).is_some());
         let extensions = self.extensions.iter().map(|name| format!("#pragma OPENCL EXTENSION {name} : enable\n"));
-        extensions.chain(is_exact.then(|| "#pragma OPENCL FP_CONTRACT OFF\n".into())).collect()
+        // Some drivers print warnings to the program's stderr, and nobody can act on these.
+        let quiet = "#pragma clang diagnostic ignored \"-Weverything\"\n".into();
+        [quiet]
+            .into_iter()
+            .chain(extensions)
+            .chain(is_exact.then(|| "#pragma OPENCL FP_CONTRACT OFF\n".into()))
+            .collect()
     }
 
     fn check_size(&self, code: &str) -> Result<()> {

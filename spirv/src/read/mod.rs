@@ -2,6 +2,8 @@
 
 mod check;
 mod decode;
+#[cfg(any(feature = "spirv-tools", feature = "spirv-tools-installed"))]
+mod validate;
 
 use std::collections::{HashMap, HashSet};
 
@@ -64,7 +66,10 @@ impl Module {
             let inst = decoder.decode(first & 0xffff, operands, |selector| reader.literal_words(selector))?;
             reader.instruction(inst)?;
         }
-        reader.finish()
+        let module = reader.finish()?;
+        #[cfg(any(feature = "spirv-tools", feature = "spirv-tools-installed"))]
+        validate::validate(&module)?;
+        Ok(module)
     }
 }
 
