@@ -3,8 +3,9 @@
 #ifndef FALX_H
 #define FALX_H
 
-void __devicelib_assert_fail(constant char *expression, constant char *file, int line, constant char *function,
-                             ulong global0, ulong global1, ulong global2, ulong local0, ulong local1, ulong local2);
+void __devicelib_assert_fail(constant const char *expression, constant const char *file, int line,
+                             constant const char *function, ulong global0, ulong global1, ulong global2,
+                             ulong local0, ulong local1, ulong local2);
 
 #ifdef NDEBUG
 #define assert(condition) ((void)0)

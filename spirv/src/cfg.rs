@@ -1,6 +1,7 @@
 //! The order and reach of a function's blocks.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use rspirv::spirv::Op;
 
@@ -27,6 +28,56 @@ pub(crate) fn post_order(blocks: &[Block], starts: impl IntoIterator<Item = Id>)
         }
     }
     order
+}
+
+/// Answers whether one block lies on every path to another, for a function whose blocks are [sorted](sort).
+pub(crate) struct Dominators {
+    /// The blocks that each block dominates, as a range of numbers that starts with its own.
+    ranges: Vec<Range<usize>>,
+    /// The indices of the blocks that branch to each block.
+    pub predecessors: Vec<Vec<usize>>,
+    /// The index of each block.
+    pub indices: HashMap<Id, usize>,
+}
+
+impl Dominators {
+    /// Uses the iteration of Cooper, Harvey and Kennedy.
+    pub fn new(blocks: &[Block]) -> Self {
+        let indices: HashMap<Id, usize> = blocks.iter().enumerate().map(|(index, it)| (it.label, index)).collect();
+        let mut predecessors = vec![Vec::new(); blocks.len()];
+        for (index, block) in blocks.iter().enumerate() {
+            block.successors().filter_map(|label| indices.get(&label)).for_each(|to| predecessors[*to].push(index));
+        }
+        let mut parents = vec![usize::MAX; blocks.len()];
+        let mut is_changing = true;
+        while std::mem::take(&mut is_changing) {
+            for index in 1..blocks.len() {
+                let known =
+                    predecessors[index].iter().rev().copied().filter(|it| *it == 0 || parents[*it] != usize::MAX);
+                let parent = known.reduce(|mut a, mut b| {
+                    while a != b {
+                        if a > b { a = parents[a] } else { b = parents[b] }
+                    }
+                    a
+                });
+                is_changing |= std::mem::replace(&mut parents[index], parent.unwrap_or(0)) != parents[index];
+            }
+        }
+        let mut sizes = vec![1; blocks.len()];
+        (1..blocks.len()).rev().for_each(|index| sizes[parents[index]] += sizes[index]);
+        let mut ranges: Vec<_> = sizes.iter().map(|size| 0..*size).collect();
+        let mut free = vec![1; blocks.len()];
+        for index in 1..blocks.len() {
+            let start = free[parents[index]];
+            (ranges[index], free[index]) = (start..start + sizes[index], start + 1);
+            free[parents[index]] += sizes[index];
+        }
+        Dominators { ranges, predecessors, indices }
+    }
+
+    pub fn dominates(&self, block: usize, other: usize) -> bool {
+        self.ranges[block].contains(&self.ranges[other].start)
+    }
 }
 
 /// Puts every block after those that dominate it, which llvm-spirv does not always do. Blocks that cannot be reached

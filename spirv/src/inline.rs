@@ -15,7 +15,7 @@ use crate::ir::{Arg, Function, Id, Inst, Module};
 use crate::{Error, Result, cfg};
 
 /// The most words of code that inlining may write for one module. Calls can multiply code at every level.
-const MAX_INLINED_WORDS: usize = 1 << 24;
+const MAX_INLINED_WORDS: usize = 1 << 22;
 
 /// Inlines a set of functions into others.
 pub(crate) struct Inliner {

@@ -2,7 +2,7 @@
 //!
 //! - A global refers only to earlier globals, or to a pointer type that was announced, and nests to a bounded depth.
 //! - Numbers have widths, and vectors lengths, that OpenCL knows.
-//! - A function uses only globals and its own values, branches only to its own blocks, and matches its type.
+//! - A function uses only globals and values that it has defined on every path, branches only to its own blocks, and matches its type.
 //! - Calls, returns, loads, stores and phis agree with the types of their operands.
 //! - No function calls itself, directly or not.
 //! - Each capability that falx asks a device about is declared where it is used.
@@ -13,6 +13,7 @@ use std::collections::{HashMap, HashSet};
 
 use rspirv::spirv::Op;
 
+use crate::cfg::Dominators;
 use crate::error::invalid;
 use crate::ir::{Function, Id, Inst, MAX_DEPTH, Module, Type};
 use crate::{Error, Result};
@@ -157,7 +158,36 @@ fn check_function(module: &Module, function: &Function) -> Result<()> {
             }
         }
     }
+    if !definitions_come_first(function) {
+        invalid!("{name} uses a value before it is defined, or has a phi that lacks a predecessor");
+    }
     Ok(())
+}
+
+fn definitions_come_first(function: &Function) -> bool {
+    let dominators = Dominators::new(&function.blocks);
+    let mut places = HashMap::new();
+    for (index, block) in function.blocks.iter().enumerate() {
+        places.extend(block.insts.iter().enumerate().map(|(position, inst)| (inst.id, (index, position))));
+    }
+    let is_defined_at = |id: Id, block: usize, position: usize| {
+        let precedes = |(home, at): &(usize, usize)| {
+            if *home == block { *at < position } else { dominators.dominates(*home, block) }
+        };
+        places.get(&id).is_none_or(precedes)
+    };
+    function.blocks.iter().enumerate().all(|(index, block)| {
+        let predecessors: HashSet<usize> = dominators.predecessors[index].iter().copied().collect();
+        block.insts.iter().enumerate().all(|(position, inst)| {
+            if inst.op != Op::Phi {
+                return inst.ids_from(0).all(|id| is_defined_at(id, index, position));
+            }
+            let sources: HashSet<usize> = inst.incoming().map(|(_, from)| dominators.indices[&from]).collect();
+            index > 0
+                && sources == predecessors
+                && inst.incoming().all(|(value, from)| is_defined_at(value, dominators.indices[&from], usize::MAX))
+        })
+    })
 }
 
 impl Module {

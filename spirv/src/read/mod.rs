@@ -63,7 +63,12 @@ impl Module {
                 Some([]) => invalid!("the instruction at word {position} has a length of zero"),
                 None => return Err(Error::Truncated(format!("inside the instruction at word {position}"))),
             };
-            let inst = decoder.decode(first & 0xffff, operands, |selector| reader.literal_words(selector))?;
+            let opcode = first & 0xffff;
+            if opcode == Op::ExtInst as u32 && operands.get(2).is_some_and(|set| reader.debug_sets.contains(&Id(*set)))
+            {
+                continue;
+            }
+            let inst = decoder.decode(opcode, operands, |selector| reader.literal_words(selector))?;
             reader.instruction(inst)?;
         }
         let module = reader.finish()?;
@@ -104,9 +109,6 @@ impl Reader {
     fn instruction(&mut self, mut inst: Inst) -> Result<()> {
         if inst.op == Op::ExtInstImport {
             return self.instruction_set(&inst);
-        }
-        if inst.op == Op::ExtInst && self.debug_sets.contains(&inst.arg(0)) {
-            return Ok(());
         }
         inst.map_ids(|id| *self.ids.entry(id).or_insert_with(|| self.module.fresh_id()));
         if inst.id == Id::OPENCL_STD || (inst.id != Id::NONE && !self.defined.insert(inst.id)) {
@@ -245,8 +247,8 @@ impl Reader {
         if module.entries.is_empty() && module.linkage.is_empty() {
             return Err(Error::Truncated("before any kernel or exported symbol".into()));
         }
-        check::check(module)?;
         self.module.functions.values_mut().for_each(crate::cfg::sort);
+        check::check(&self.module)?;
         Ok(self.module)
     }
 }

@@ -16,7 +16,7 @@ even:
     value >>= 1;
     if (++steps > 9) goto done;
 odd:
-    switch (value % 11) {
+    switch (value % 11 + data[4095 - GID] % 2) {
     case 0: value += 5;
     case 1: case 7: value ^= 0x55; break;
     case 2: goto even;
@@ -35,7 +35,7 @@ kernel void swaps(global long *data, int n) {
         ulong first = a;
         a = b, b = c, c = first + k;
     }
-    switch (c & 0x300000001) {
+    switch (c >> 2 & 0x300000001) {
     case 0x100000000: a = ~a; break;
     case 0x300000001: a *= b; break;
     case 1: a /= b | 1; break;
