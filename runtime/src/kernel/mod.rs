@@ -1,0 +1,5 @@
+//! Kernels written in Rust.
+
+mod data;
+
+pub use data::DeviceCopy;

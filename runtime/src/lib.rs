@@ -1,0 +1,39 @@
+//! Runs Rust closures on GPUs and CPUs, from one source file, on stable Rust.
+//!
+//! A [`Queue`] submits work to a [`Device`]. Data lives in [`Buffer`]s, which belong to no device and move when needed.
+//! Submitting is asynchronous and returns an [`Event`]; results are as if everything ran in the order of submission.
+
+#![allow(dead_code, reason = "the front ends that use the seam are not here yet")]
+
+mod buffer;
+mod device;
+mod error;
+mod event;
+mod failure;
+mod kernel;
+mod memory;
+mod program;
+mod queue;
+mod sched;
+mod seam;
+mod settings;
+pub mod testing;
+mod timeline;
+
+pub use buffer::{Buffer, ReadGuard, Usm, WriteGuard};
+pub use device::{Device, DeviceFilter, Discovery, Skipped, register_plugin};
+pub use error::{Error, Limit, Result};
+pub use event::{Event, EventFuture, Profile};
+pub use failure::{Failure, FailureKind};
+pub use falx_devicelib as devicelib;
+pub use falx_plugin as plugin;
+pub use falx_plugin::{DeviceFacts, DeviceKind, KernelFacts};
+pub use kernel::DeviceCopy;
+pub use program::{CacheUsage, ProgramCache};
+pub use queue::{NativeQueue, Queue, QueueBuilder, TaskBuffers};
+pub use settings::Settings;
+
+/// What most programs need: `use falx::prelude::*;`.
+pub mod prelude {
+    pub use crate::{Buffer, Device, DeviceCopy, Event, Queue};
+}

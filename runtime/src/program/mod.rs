@@ -1,0 +1,159 @@
+//! Building programs: linking, translating where the driver needs it, dumping and caching.
+
+mod cache;
+mod kernel;
+
+use std::sync::Arc;
+
+use falx_devicelib::{Linked, Report};
+use falx_plugin::{BuildOptions, Code, FloatConfig, SubGroupKind, Version};
+use falx_spirv::opencl_c::{self, Dialect};
+use falx_spirv::{Feature, Module};
+
+pub use cache::{CacheUsage, ProgramCache};
+pub(crate) use kernel::{Arg, DeviceKernel, DeviceSampler};
+
+use crate::device::Opened;
+use crate::{DeviceFacts, Error, Queue, Result};
+
+/// How strictly a program treats floating-point numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum FloatMode {
+    /// IEEE arithmetic, as far as the device can.
+    Exact,
+    /// The driver's default precision of division and square root; the module itself says what else is relaxed.
+    Fast,
+}
+
+/// A built program.
+#[derive(Clone)]
+pub(crate) struct Program(Arc<Built>);
+
+struct Built {
+    driver: Box<dyn falx_plugin::Program>,
+    device: Arc<Opened>,
+    libraries: Report,
+    /// Whether the kernels have the two hidden parameters, as all do that come from SPIR-V.
+    has_status: bool,
+    can_fail: bool,
+    is_translated: bool,
+}
+
+impl Program {
+    pub fn kernel(&self, name: &str) -> Result<DeviceKernel> {
+        let name = if self.0.is_translated { opencl_c::kernel_name(name) } else { name.into() };
+        DeviceKernel::new(self.clone(), self.0.driver.kernel(&name)?)
+    }
+
+    /// Which path each device library took, and why.
+    pub fn libraries(&self) -> &Report {
+        &self.0.libraries
+    }
+}
+
+/// Whether the driver gets this module as it is, not translated.
+fn takes_spirv(facts: &DeviceFacts, module: &Module) -> bool {
+    let (major, minor) = module.version();
+    facts.spirv_versions.iter().any(|&version| version >= Version::new(major.into(), minor.into()))
+}
+
+/// Whether a device can run a module with this feature. The translator stands in for two of them.
+fn supports(facts: &DeviceFacts, feature: Feature, is_translated: bool) -> bool {
+    match feature {
+        Feature::F16 => facts.f16.is_some(),
+        Feature::F64 => facts.f64.is_some(),
+        Feature::Atomics64 => facts.int64_atomics,
+        Feature::Images => facts.images.is_some(),
+        Feature::FloatAtomics => is_translated || !facts.f32.atomics.is_empty(),
+        Feature::SubGroups => is_translated || facts.sub_groups == SubGroupKind::Native,
+        _ => true,
+    }
+}
+
+fn float_options(facts: &DeviceFacts, floats: FloatMode) -> BuildOptions {
+    let can_round = facts.f32.config.contains(FloatConfig::CORRECTLY_ROUNDED_DIVIDE_SQRT);
+    BuildOptions { correctly_rounded_divide_sqrt: can_round && floats == FloatMode::Exact, ..BuildOptions::default() }
+}
+
+impl Queue {
+    /// Links a module with the device libraries that the device lacks, and builds it.
+    pub(crate) fn build(&self, module: &Module, floats: FloatMode) -> Result<Program> {
+        let device = self.opened().ok_or_else(|| self.device().unsupported("precompiled modules"))?;
+        let facts = &*device.facts;
+        let extensions = facts.extensions.iter().collect::<Vec<_>>().join(" ");
+        let Linked { module, report, can_fail } = tracing::debug_span!("link")
+            .in_scope(|| falx_devicelib::link(module, &extensions, &self.settings().devicelib))?;
+        report.decisions().iter().for_each(|decision| tracing::info!(device = facts.name, "{decision}"));
+
+        let is_translated = !takes_spirv(facts, &module);
+        if is_translated && facts.opencl_c_version.is_none() {
+            let (major, minor) = module.version();
+            return Err(self.device().unsupported(format!("SPIR-V {major}.{minor}")));
+        }
+        if let Some(feature) = module.features().into_iter().find(|&feature| !supports(facts, feature, is_translated)) {
+            return Err(self.device().unsupported(feature));
+        }
+        let options = float_options(facts, floats);
+        let built = if is_translated {
+            let source = tracing::debug_span!("translate")
+                .in_scope(|| opencl_c::translate(&module, Dialect::for_extensions(&extensions)));
+            let options = BuildOptions { opencl_c_version: Some(Version::new(1, 2)), ..options };
+            source.map_err(Error::from).and_then(|source| self.build_code(device, Code::OpenClC(&source), &options))
+        } else {
+            self.build_code(device, Code::Spirv(&module.to_words()), &options)
+        };
+        let driver = built.map_err(|cause| match report.forced_native() {
+            Some(library) => Error::NotNative { library, cause: cause.into() },
+            None => cause,
+        })?;
+        let device = device.clone();
+        Ok(Program(Arc::new(Built { driver, device, libraries: report, has_status: true, can_fail, is_translated })))
+    }
+
+    /// Has the driver build OpenCL C, with `flags` in its own syntax.
+    pub(crate) fn build_source(&self, source: &str, flags: &str) -> Result<Program> {
+        let device = self.opened().filter(|device| device.facts.opencl_c_version.is_some());
+        let device = device.ok_or_else(|| self.device().unsupported("OpenCL C source"))?.clone();
+        let options = BuildOptions { extra: flags.into(), ..float_options(&device.facts, FloatMode::Exact) };
+        let driver = self.build_code(&device, Code::OpenClC(source), &options)?;
+        let libraries = Report::default();
+        Ok(Program(Arc::new(Built {
+            driver,
+            device,
+            libraries,
+            has_status: false,
+            can_fail: false,
+            is_translated: false,
+        })))
+    }
+
+    fn build_code(
+        &self,
+        device: &Opened,
+        code: Code<'_>,
+        options: &BuildOptions,
+    ) -> Result<Box<dyn falx_plugin::Program>> {
+        let _span = tracing::info_span!("build", device = device.facts.name).entered();
+        let key = cache::Key::new(self.device(), code, options);
+        if let Some(folder) = &self.settings().dump {
+            let (extension, bytes) = (if let Code::Spirv(_) = code { "spv" } else { "cl" }, cache::bytes(code));
+            let file = folder.join(format!("{key}.{extension}"));
+            std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&file, bytes)).map_err(Error::io(&file))?;
+        }
+        let cache = self.settings().cache.as_ref().filter(|_| cache::is_self_contained(code, options));
+        let cached = cache.and_then(|cache| cache.load(key)).and_then(|binary| {
+            let program = device.context.build(Code::Binary(&binary), options);
+            program.inspect_err(|error| tracing::warn!(%error, "the driver refused a cached program")).ok()
+        });
+        tracing::debug!(%key, cached = cached.is_some());
+        let program = cached.map(Ok).unwrap_or_else(|| {
+            let program = device.context.build(code, options)?;
+            if let Some(cache) = cache {
+                cache.store(key, &*program);
+            }
+            Ok(program)
+        });
+        crate::sched::finish_at_exit();
+        program
+    }
+}
