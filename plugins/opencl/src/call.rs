@@ -12,7 +12,10 @@ const PLATFORM_NOT_FOUND: cl_int = -1001;
 /// Calls a function that returns a status. cl3 declares them all safe, which they are not, so this needs `unsafe`.
 macro_rules! call {
     ($name:ident($($arg:expr),* $(,)?)) => {
-        $crate::call::api().and_then(|api| $crate::call::checked(stringify!($name), api.$name($($arg),*)))
+        $crate::call::api().and_then(|api| {
+            let _turn = $crate::quirks::turn();
+            $crate::call::checked(stringify!($name), api.$name($($arg),*))
+        })
     };
 }
 
@@ -20,7 +23,7 @@ macro_rules! call {
 macro_rules! create {
     ($name:ident($($arg:expr),* $(,)?)) => {
         $crate::call::api().and_then(|api| {
-            let mut status = opencl_sys::CL_SUCCESS;
+            let (_turn, mut status) = ($crate::quirks::turn(), opencl_sys::CL_SUCCESS);
             let object = api.$name($($arg,)* &mut status);
             $crate::call::checked(stringify!($name), object.map(|_| status))?;
             Ok($crate::call::Handle(object.unwrap_or(std::ptr::null_mut())))

@@ -14,6 +14,7 @@ use crate::call::Handle;
 use crate::facts::Asker;
 use crate::memory::{ClMemory, ClSampler};
 use crate::program::ClProgram;
+use crate::quirks;
 use crate::stream::ClStream;
 
 /// A `cl_context` of one device, kept alive by the objects that need it.
@@ -59,8 +60,7 @@ fn host_access(device: &ClDevice) -> HostAccess {
     if facts.kind != DeviceKind::Cpu {
         return HostAccess::None;
     }
-    // The specification lets a driver keep a copy of such a buffer. PoCL's CPU devices never do.
-    if facts.platform == "Portable Computing Language" {
+    if quirks::uses_host_pointers_in_place(facts) {
         return HostAccess::Wrapped;
     }
     match Asker(device.id).value_if::<u64>(facts.api_version.major >= 2, CL_DEVICE_SVM_CAPABILITIES) {

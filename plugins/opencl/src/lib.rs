@@ -6,6 +6,7 @@ mod context;
 mod facts;
 mod memory;
 mod program;
+mod quirks;
 mod stream;
 mod usm;
 
@@ -40,6 +41,8 @@ impl Plugin for OpenCl {
         };
         let mut found = Vec::new();
         for platform in platforms {
+            let name = facts::platform_name(platform).unwrap_or_default();
+            quirks::note_platform(&name);
             // SAFETY: as above; the loader listed the platform.
             let ids = handles(|room, out, count| unsafe {
                 call!(clGetDeviceIDs(platform.0, CL_DEVICE_TYPE_ALL, room, out, count))
@@ -47,7 +50,6 @@ impl Plugin for OpenCl {
             match ids {
                 Ok(ids) => found.extend(ids.into_iter().map(|id| ClDevice::describe(platform, id))),
                 Err(error) => {
-                    let name = facts::platform_name(platform).unwrap_or_default();
                     found.push(Err(error.with_detail(format!("The platform `{name}` lists no device."))));
                 }
             }

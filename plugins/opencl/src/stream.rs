@@ -13,6 +13,7 @@ use crate::call::{self, Handle};
 use crate::context::Shared;
 use crate::memory::ClMemory;
 use crate::program::ClKernel;
+use crate::quirks;
 use crate::usm::Usm;
 
 type Enqueued = Result<Option<Box<dyn Marker>>>;
@@ -46,20 +47,24 @@ impl<'a> End<'a> {
     }
 }
 
-pub struct ClStream(Handle);
+pub struct ClStream {
+    queue: Handle,
+    finishes_by_marker: bool,
+}
 
 impl ClStream {
     pub fn new(context: &Shared, options: StreamOptions) -> Result<Self> {
         let properties = if options.profiling { CL_QUEUE_PROFILING_ENABLE } else { 0 };
         // SAFETY: the device is the context's.
-        unsafe { create!(clCreateCommandQueue(context.handle.0, context.device.id.0, properties)) }.map(Self)
+        let queue = unsafe { create!(clCreateCommandQueue(context.handle.0, context.device.id.0, properties)) }?;
+        Ok(Self { queue, finishes_by_marker: quirks::finish_may_return_early(&context.device.facts) })
     }
 
     /// # Safety
     /// As for [`Stream`]'s transfers.
     unsafe fn transfer(&self, from: End<'_>, to: End<'_>, bytes: usize, blocking: Blocking, mark: bool) -> Enqueued {
         use End::{Buffer, Host, Image, System, Usm};
-        let (queue, block, origin) = (self.0.0, cl_bool::from(blocking == Blocking::Yes), [0usize; 3]);
+        let (queue, block, origin) = (self.queue.0, cl_bool::from(blocking == Blocking::Yes), [0usize; 3]);
         let origin = origin.as_ptr();
         // SAFETY: the caller keeps both ranges valid until the command has ended, and the wait lists are empty.
         marked(mark, |event| unsafe {
@@ -106,7 +111,7 @@ impl ClStream {
 
 impl Stream for ClStream {
     unsafe fn launch(&self, kernel: &mut dyn Kernel, grid: &Grid, mark: bool) -> Enqueued {
-        let (queue, kernel) = (self.0.0, downcast_mut::<ClKernel>(kernel).handle.0);
+        let (queue, kernel) = (self.queue.0, downcast_mut::<ClKernel>(kernel).handle.0);
         let (global, group) = (grid.global.as_ptr(), grid.group.as_ref().map_or(null(), |group| group.as_ptr()));
         // SAFETY: both sizes have three entries, and the caller answers for the kernel's arguments.
         marked(mark, |event| unsafe {
@@ -137,7 +142,7 @@ impl Stream for ClStream {
     }
 
     unsafe fn fill(&self, to: &dyn Memory, offset: usize, bytes: usize, pattern: &[u8], mark: bool) -> Enqueued {
-        let (queue, size, pattern) = (self.0.0, pattern.len(), pattern.as_ptr().cast());
+        let (queue, size, pattern) = (self.queue.0, pattern.len(), pattern.as_ptr().cast());
         // SAFETY: the caller keeps the range valid, and the driver copies the pattern.
         marked(mark, |event| unsafe {
             match End::of(to, offset) {
@@ -157,29 +162,33 @@ impl Stream for ClStream {
     fn mark(&self) -> Result<Box<dyn Marker>> {
         let mut event = null_mut();
         // SAFETY: the queue is alive, and the wait list is empty.
-        unsafe { call!(clEnqueueMarkerWithWaitList(self.0.0, 0, null(), &mut event)) }?;
+        unsafe { call!(clEnqueueMarkerWithWaitList(self.queue.0, 0, null(), &mut event)) }?;
         Ok(Box::new(ClMarker(Handle(event))))
     }
 
     fn flush(&self) -> Result<()> {
         // SAFETY: the queue is alive.
-        unsafe { call!(clFlush(self.0.0)) }
+        unsafe { call!(clFlush(self.queue.0)) }
     }
 
     fn finish(&self) -> Result<()> {
+        if self.finishes_by_marker {
+            let marker = self.mark()?;
+            return self.flush().and_then(|()| marker.wait());
+        }
         // SAFETY: the queue is alive.
-        unsafe { call!(clFinish(self.0.0)) }
+        unsafe { call!(clFinish(self.queue.0)) }
     }
 
     fn native(&self) -> NativeHandle {
-        NativeHandle(self.0.0)
+        NativeHandle(self.queue.0)
     }
 }
 
 impl Drop for ClStream {
     fn drop(&mut self) {
         // SAFETY: this owns one reference to the queue.
-        let _ = unsafe { call!(clReleaseCommandQueue(self.0.0)) };
+        let _ = unsafe { call!(clReleaseCommandQueue(self.queue.0)) };
     }
 }
 
