@@ -1,3 +1,8 @@
 //! The tests that run on devices: one file a topic, each run on every device that `FALX_DEVICE` admits.
 
 mod buffers;
+#[allow(dead_code, reason = "other test binaries use the rest")]
+#[path = "../support/child.rs"]
+mod child;
+mod discovery;
+mod events;

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::memory::Use;
 use crate::program::{Arg, DeviceKernel};
 use crate::sched::{Describe, Enqueuer, Epilogue, Origin, Request, Step};
-use crate::{Event, Limit, Queue, Result};
+use crate::{Event, Queue, Result};
 
 /// One run of a kernel.
 #[derive(Clone, Copy)]
@@ -49,9 +49,7 @@ impl Queue {
         let Launch { name, uses, dispatches, describe, epilogue, origin } = launch;
         let _span = tracing::trace_span!("launch", name).entered();
         let device = self.opened().ok_or_else(|| self.device().unsupported("built kernels"))?;
-        for used in uses {
-            Limit::Allocation.check(used.storage.bytes(), device.facts.max_allocation)?;
-        }
+
         for dispatch in dispatches {
             dispatch.kernel.check(device, dispatch.args, &dispatch.grid)?;
         }

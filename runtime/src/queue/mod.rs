@@ -170,9 +170,11 @@ impl Queue {
     /// Marks the queue and the buffers as used by `batch`, which is then flushed before any other use of them.
     ///
     /// Other batches that use them are flushed first, so the caller must not hold a lock that a flush takes.
-    pub(crate) fn hold(&self, batch: &Arc<dyn Batch>, uses: &[Use<'_>]) {
+    pub(crate) fn hold(&self, batch: &Arc<dyn Batch>, uses: &[Use<'_>]) -> Result<()> {
+        self.0.lane.check_sizes(uses)?;
         self.0.lane.held.hold(batch);
         uses.iter().for_each(|used| used.storage.held().hold(batch));
+        Ok(())
     }
 
     pub(crate) fn target(&self) -> TargetId {

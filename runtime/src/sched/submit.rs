@@ -14,7 +14,8 @@ use super::fault::Fault;
 use super::lane::{Channel, Helper, State};
 use super::retire::Waiter;
 use super::{Enqueuer, Lane, Origin, Record, Records, Request, Step, Stop};
-use crate::{Error, Event, Result};
+use crate::memory::Use;
+use crate::{Error, Event, Limit, Result};
 
 /// Submitting waits once a lane has this many unfinished commands, which keeps memory flat.
 const MAX_UNFINISHED: u64 = 4096;
@@ -105,6 +106,9 @@ impl Lane {
         detach: impl FnOnce() -> F,
     ) -> Result<Event> {
         let origin = request.origin;
+        if origin == Origin::Program {
+            self.check_sizes(request.uses)?;
+        }
         let (mut state, mut command) = self.enter(request);
         let event = Event::new(command.record.clone());
         let refusal = match self.is_next(&command).then(|| self.enqueue(&mut state, &mut command, enqueue)) {
@@ -126,6 +130,13 @@ impl Lane {
         enqueue: impl Fn(&mut Enqueuer<'_>) -> Step<()> + Clone + Send + 'static,
     ) -> Result<Event> {
         self.submit(request, enqueue.clone(), || enqueue)
+    }
+
+    /// A buffer that is too large is refused before the command has any effect.
+    #[inline]
+    pub fn check_sizes(&self, uses: &[Use<'_>]) -> Result<()> {
+        let max = self.device().map_or(u64::MAX, |device| device.facts.max_allocation);
+        uses.iter().try_for_each(|used| Limit::Allocation.check(used.storage.bytes(), max))
     }
 
     fn channel(&self) -> &Channel {
