@@ -16,9 +16,9 @@ mod read;
 mod reflect;
 mod specialize;
 pub mod status;
+mod usage;
 mod version;
 mod write;
-mod writes;
 
 pub use builder::{Builder, Value};
 pub use error::{Error, Result};

@@ -1,11 +1,12 @@
 //! What a module's kernels take, and what it imports.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fmt;
 
 use rspirv::spirv::{AccessQualifier, Dim, ExecutionMode, FunctionParameterAttribute as Attribute, StorageClass};
 
 use crate::ir::{Entry, Id, Inst, Module, Type};
+use crate::usage::Usage;
 use crate::{Error, Result};
 
 /// A number or a truth value. SPIR-V's integers have no sign.
@@ -149,6 +150,8 @@ pub enum ParameterKind {
         space: Space,
         /// The type that it points to.
         element: DataType,
+        /// The alignment in bytes that the kernel relies on, which a cast can raise above that of `element`.
+        align: u64,
         /// Whether the kernel has code that writes through it. A pointer that is kept in a struct is not followed.
         is_written: bool,
     },
@@ -218,8 +221,8 @@ impl Module {
     /// # Errors
     /// Fails if a kernel has a parameter that no argument fits, such as a pipe.
     pub fn kernels(&self) -> Result<Vec<Kernel>> {
-        let written = self.written_pointers();
-        self.entries.iter().map(|entry| self.reflect(entry, &written)).collect()
+        let usages = self.pointer_usage();
+        self.entries.iter().map(|entry| self.reflect(entry, &usages)).collect()
     }
 
     /// The signature of the kernel `name`.
@@ -227,7 +230,7 @@ impl Module {
     /// # Errors
     /// Fails if there is no such kernel, and as [`Module::kernels`] does.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        self.reflect(self.entry(name)?, &self.written_pointers())
+        self.reflect(self.entry(name)?, &self.pointer_usage())
     }
 
     /// What the module imports, built-in variables aside.
@@ -243,12 +246,14 @@ impl Module {
         imports.collect()
     }
 
-    fn reflect(&self, entry: &Entry, written: &HashSet<Id>) -> Result<Kernel> {
+    fn reflect(&self, entry: &Entry, usages: &HashMap<Id, Usage>) -> Result<Kernel> {
         let parameters = self.functions[&entry.function].parameters.iter().enumerate().map(|(index, parameter)| {
-            let kind = self.parameter_kind(parameter, written.contains(&parameter.id)).ok_or_else(|| {
-                let ty = self.globals.get(parameter.ty).map(Inst::name).unwrap_or_default();
-                Error::Unsupported(format!("no argument fits parameter {index} of `{}` ({ty})", entry.name))
-            })?;
+            let kind = self
+                .parameter_kind(parameter, usages.get(&parameter.id).copied().unwrap_or_default())
+                .ok_or_else(|| {
+                    let ty = self.globals.get(parameter.ty).map(Inst::name).unwrap_or_default();
+                    Error::Unsupported(format!("no argument fits parameter {index} of `{}` ({ty})", entry.name))
+                })?;
             Ok(Parameter { name: self.names.get(&parameter.id).cloned(), kind })
         });
         Ok(Kernel {
@@ -259,14 +264,16 @@ impl Module {
         })
     }
 
-    fn parameter_kind(&self, parameter: &Inst, is_written: bool) -> Option<ParameterKind> {
+    fn parameter_kind(&self, parameter: &Inst, usage: Usage) -> Option<ParameterKind> {
         Some(match self.globals.ty(parameter.ty) {
             Type::Pointer(StorageClass::Function, pointee) if self.has_attribute(parameter.id, Attribute::ByVal) => {
                 ParameterKind::Value(self.data_type(pointee))
             }
             Type::Pointer(class, pointee) => {
                 let space = Space::of(class).filter(|space| *space != Space::Private)?;
-                ParameterKind::Pointer { space, element: self.data_type(pointee), is_written }
+                let (element, align) =
+                    (self.data_type(pointee), self.globals.layout(pointee).align.max(usage.align.into()));
+                ParameterKind::Pointer { space, element, align, is_written: usage.is_written }
             }
             Type::Image(image) => {
                 let shape = match (Dim::from_u32(image.word(1))?, image.word(2), image.word(3)) {

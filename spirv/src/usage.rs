@@ -1,23 +1,39 @@
-//! Finds the pointers that a module writes through, which unoptimised code does not declare.
+//! Finds what a module does through its pointers, which their declarations need not tell.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use rspirv::spirv::{Op, OpenclStd100Op as Std};
 
 use crate::features::is_integer_atomic;
 use crate::ir::{Id, Inst, Module};
 
+/// What is done through a pointer, or through one that is derived from it.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Usage {
+    pub is_written: bool,
+    /// The largest alignment that an access claims.
+    pub align: u32,
+}
+
 impl Module {
-    /// The values that the address of some write is derived from.
+    /// The usage of each pointer that is used.
     ///
     /// Pointers are followed through arithmetic, casts, choices, calls, and variables that are set once. So a pointer
-    /// that is found is really written on some path, and one that is not found may still be.
-    pub(crate) fn written_pointers(&self) -> HashSet<Id> {
+    /// that is found to be written really is on some path, and one that is not may still be.
+    pub(crate) fn pointer_usage(&self) -> HashMap<Id, Usage> {
         let mut sources = HashMap::<Id, Vec<Id>>::new();
         let mut stored = HashMap::<Id, Vec<Id>>::new();
         let mut pending = Vec::new();
         for inst in self.instructions() {
-            pending.extend(written_operand(inst).map(|index| inst.arg(index)));
+            pending.extend(written_operand(inst).map(|index| (inst.arg(index), Usage { is_written: true, align: 1 })));
+            let (addresses, mask) = match inst.op {
+                Op::Load => (1, 1),
+                Op::Store => (1, 2),
+                Op::CopyMemorySized => (2, 3),
+                _ => continue,
+            };
+            let usage = Usage { is_written: false, align: inst.word(mask + 1) };
+            pending.extend(inst.ids_from(0).take(addresses).map(|address| (address, usage)));
             if inst.op == Op::Store {
                 stored.entry(inst.arg(0)).or_default().push(inst.arg(1));
             }
@@ -44,12 +60,15 @@ impl Module {
                 _ => {}
             }
         }
-        let mut written = HashSet::new();
-        while let Some(id) = pending.pop() {
-            written.insert(id);
-            pending.extend(sources.remove(&id).unwrap_or_default());
+        let mut usages = HashMap::<Id, Usage>::new();
+        while let Some((id, more)) = pending.pop() {
+            let usage = usages.entry(id).or_default();
+            let joined = Usage { is_written: usage.is_written | more.is_written, align: usage.align.max(more.align) };
+            if std::mem::replace(usage, joined) != joined {
+                pending.extend(sources.get(&id).into_iter().flatten().map(|source| (*source, joined)));
+            }
         }
-        written
+        usages
     }
 }
 
