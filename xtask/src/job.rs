@@ -77,7 +77,8 @@ fn read_log(log: &str) -> (Tally, BTreeMap<String, usize>) {
             tally.failed += count(" failed");
         } else if let Some((_, reason)) = line.split_once("skipped: ") {
             tally.skipped += 1;
-            *skips.entry(reason.to_owned()).or_default() += 1;
+            // `falx::testing::skip` adds the test and the device in brackets.
+            *skips.entry(reason.split(" (").next().unwrap_or(reason).to_owned()).or_default() += 1;
         }
     }
     (tally, skips)

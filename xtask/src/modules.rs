@@ -4,9 +4,8 @@ use crate::install::run;
 use crate::job::side_by_side;
 use crate::report::{Row, Tally, Verdict};
 use anyhow::{Context, Result};
-use rspirv::dr::Operand;
-use rspirv::spirv::Capability;
-use std::collections::{BTreeMap, HashSet};
+use falx_spirv::Feature;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,14 +18,22 @@ const NEWEST: (u8, u8) = (1, 2);
 pub struct Module {
     path: PathBuf,
     version: (u8, u8),
-    capabilities: Vec<Operand>,
-    /// The number of ids, which spreads modules over the GPUs in the same way from run to run.
-    bound: u32,
+    /// The module itself, or a copy lowered to [`NEWEST`] if it is newer. `None` if it cannot be lowered.
+    lowered: Option<PathBuf>,
+    features: BTreeSet<Feature>,
+    words: usize,
 }
 
 impl Module {
-    fn needs(&self, capability: Capability) -> bool {
-        self.capabilities.contains(&Operand::Capability(capability))
+    fn read(path: PathBuf, bytes: &[u8]) -> Result<Self> {
+        let mut module =
+            falx_spirv::Module::from_bytes(bytes).with_context(|| format!("reading {}", path.display()))?;
+        let (version, mut lowered) = (module.version(), Some(path.clone()));
+        if version > NEWEST {
+            lowered = module.limit_version(NEWEST).ok().map(|()| path.with_extension("lowered"));
+            lowered.iter().try_for_each(|copy| fs::write(copy, module.to_bytes()))?;
+        }
+        Ok(Self { path, version, lowered, features: module.features(), words: bytes.len() / 4 })
     }
 }
 
@@ -36,51 +43,46 @@ pub fn distinct(folders: &[PathBuf]) -> Result<Vec<Module>> {
     for folder in folders {
         for entry in fs::read_dir(folder)? {
             let path = entry?.path();
-            if path.extension().is_none_or(|extension| extension != "spv") {
-                continue;
-            }
-            let bytes = fs::read(&path)?;
-            if !seen.contains(&bytes) {
-                let module = rspirv::dr::load_bytes(&bytes).with_context(|| format!("reading {}", path.display()))?;
-                let header = module.header.context("a module has no header")?;
-                let capabilities = module.capabilities.into_iter().flat_map(|capability| capability.operands).collect();
-                modules.push(Module { path, version: header.version(), capabilities, bound: header.bound });
-                seen.insert(bytes);
+            if path.extension().is_some_and(|extension| extension == "spv") {
+                let bytes = fs::read(&path)?;
+                if !seen.contains(&bytes) {
+                    modules.push(Module::read(path, &bytes)?);
+                    seen.insert(bytes);
+                }
             }
         }
     }
     Ok(modules)
 }
 
-/// Validates each module for OpenCL, or by the universal rules where the validator's OpenCL environments fall short.
+/// Validates each module for OpenCL, and by SPIR-V's universal rules where the validator's OpenCL rules fall short.
 pub fn validate(spirv_val: &Path, modules: &[Module], threads: usize) -> Row {
+    let validate =
+        |environment: &str, file: &Path| run(Command::new(spirv_val).args(["--target-env", environment]).arg(file));
     check("spirv-val", modules, threads, |module| {
-        let (major, minor) = module.version;
-        let beyond = if module.version > NEWEST {
-            Some("OpenCL's rules, which the validator has only up to SPIR-V 1.2; the universal rules held")
-        } else if module.needs(Capability::Int64Atomics) {
-            Some("OpenCL's rules, in which the validator lacks 64-bit atomics; the universal rules held")
-        } else {
-            None
-        };
-        let environment = if beyond.is_some() { format!("spv{major}.{minor}") } else { "opencl2.2".to_owned() };
-        run(Command::new(spirv_val).args(["--target-env", &environment]).arg(&module.path))?;
-        Ok(beyond)
+        let for_opencl = module.lowered.as_ref().filter(|_| !module.features.contains(&Feature::Atomics64));
+        if for_opencl != Some(&module.path) {
+            validate(&format!("spv{}.{}", module.version.0, module.version.1), &module.path)?;
+        }
+        match for_opencl {
+            Some(file) => validate("opencl2.2", file).map(|()| None),
+            None => {
+                Ok(Some("the validator's OpenCL rules lack 64-bit atomics and SPIR-V 1.3; the universal rules held"))
+            }
+        }
     })
 }
 
-/// Compiles each module for an Intel GPU: Ponte Vecchio if it needs f64, else Tiger Lake or Arc.
+/// Compiles each module for an Intel GPU: Ponte Vecchio if it needs f64, else Tiger Lake or Arc by its length.
 pub fn compile(ocloc: &Path, modules: &[Module], threads: usize, scratch: &Path) -> Row {
     check("ocloc", modules, threads, |module| {
-        if module.version > NEWEST {
-            return Ok(Some("SPIR-V newer than 1.2"));
-        }
-        let gpu = if module.needs(Capability::Float64) { "pvc" } else { ["tgllp", "dg2"][module.bound as usize % 2] };
+        let Some(file) = &module.lowered else { return Ok(Some("it needs SPIR-V newer than 1.2")) };
+        let gpu = if module.features.contains(&Feature::F64) { "pvc" } else { ["tgllp", "dg2"][module.words % 2] };
         let output = tempfile::tempdir_in(scratch)?;
         run(Command::new(ocloc)
             .args(["compile", "-spirv_input", "-device", gpu, "-file"])
-            .arg(&module.path)
-            .current_dir(output.path()))?;
+            .arg(file)
+            .current_dir(&output))?;
         Ok(None)
     })
 }

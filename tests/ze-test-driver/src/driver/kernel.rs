@@ -3,8 +3,9 @@
 use super::device::{LOCAL_MEMORY, MAX_GROUP_SIZE};
 use super::entry::{Exclusive, Fault, Outcome, put, typed, unextended};
 use super::memory::{Allocation, Place};
-use super::module::{Module, Parameter};
+use super::module::Module;
 use super::opencl::backend;
+use super::reflect::Parameter;
 use super::state::{self, Id, State};
 use super::ze::*;
 use opencl3::kernel as cl;

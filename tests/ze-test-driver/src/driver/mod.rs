@@ -12,6 +12,7 @@ mod list;
 mod memory;
 mod module;
 mod opencl;
+mod reflect;
 mod state;
 mod tables;
 

@@ -3,11 +3,10 @@
 use super::device::{Context, check_device};
 use super::entry::{Fault, Outcome, put, put_bytes, typed, unextended};
 use super::opencl::backend;
+use super::reflect::{ASSERT, Parameter, Reflection};
 use super::state;
 use super::ze::*;
 use opencl3::program::Program;
-use rspirv::dr::{self, Operand};
-use rspirv::spirv::{Decoration, LinkageType, Op, StorageClass};
 use std::collections::HashMap;
 use std::ffi::{CStr, c_char};
 use std::sync::Arc;
@@ -15,17 +14,6 @@ use std::sync::Arc;
 /// A native binary is this, a byte that says whether offsets have 64 bits, the SPIR-V's length, the SPIR-V, and
 /// OpenCL's binary.
 const MAGIC: &[u8] = b"falx-ze-test-driver";
-
-/// Intel's GPU compiler supplies this function, and replaces any body of that name with its own.
-const ASSERT: &str = "__devicelib_assert_fail";
-
-/// What a kernel's parameter takes.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Parameter {
-    Pointer,
-    Local,
-    Value,
-}
 
 pub struct Module {
     /// `None` if imports are unresolved.
@@ -39,58 +27,19 @@ pub struct Module {
 
 struct Log(String);
 
-fn kernels(module: &dr::Module) -> HashMap<String, Vec<Parameter>> {
-    let kind = |parameter: &dr::Instruction| {
-        let ty = module.types_global_values.iter().find(|ty| ty.result_id == parameter.result_type);
-        match ty.filter(|ty| ty.class.opcode == Op::TypePointer).map(|ty| ty.operands[0].unwrap_storage_class()) {
-            Some(StorageClass::Workgroup) => Parameter::Local,
-            Some(StorageClass::Function) | None => Parameter::Value,
-            Some(_) => Parameter::Pointer,
-        }
-    };
-    let kernel = |entry: &dr::Instruction| {
-        let function = module.functions.iter().find(|function| function.def_id() == entry.operands[1].id_ref_any())?;
-        Some((entry.operands[2].unwrap_literal_string().to_owned(), function.parameters.iter().map(kind).collect()))
-    };
-    module.entry_points.iter().filter_map(kernel).collect()
-}
-
-/// The imported functions that the compiler does not supply.
-fn unresolved(module: &dr::Module) -> Outcome<Vec<String>> {
-    let function = |id: &u32| module.functions.iter().find(|function| function.def_id() == Some(*id));
-    let mut names = Vec::new();
-    for instruction in module.annotations.iter().chain(&module.debug_names) {
-        let (id, name, imported) = match instruction.operands.as_slice() {
-            [Operand::IdRef(id), Operand::LiteralString(name)] => (id, name, false),
-            [
-                Operand::IdRef(id),
-                Operand::Decoration(Decoration::LinkageAttributes),
-                Operand::LiteralString(name),
-                Operand::LinkageType(linkage),
-            ] => (id, name, *linkage == LinkageType::Import),
-            _ => continue,
-        };
-        let Some(function) = function(id) else { continue };
-        let replaced = name == ASSERT && !function.blocks.is_empty();
-        require!(
-            !replaced,
-            ZE_RESULT_ERROR_MODULE_BUILD_FAILURE,
-            "Intel's GPU compiler would replace the body of {ASSERT}"
-        );
-        if imported && name != ASSERT && !["_Z", "__spirv_", "llvm."].iter().any(|prefix| name.starts_with(prefix)) {
-            names.push(name.clone());
-        }
-    }
-    Ok(names)
-}
-
 /// Builds from SPIR-V, or from OpenCL's `binary` of it. An error other than a violation comes with text in `log`.
 fn build(spirv: &[u8], binary: Option<&[u8]>, flags: &str, wide_offsets: bool, log: &mut String) -> Outcome<Module> {
     let mut fail = |text: String| {
         *log = text;
         Fault::Status(ZE_RESULT_ERROR_MODULE_BUILD_FAILURE)
     };
-    let parsed = dr::load_bytes(spirv).map_err(|error| fail(format!("error: invalid SPIR-V: {error}")))?;
+    let reflection = Reflection::of(spirv).ok_or_else(|| fail("error: invalid SPIR-V".to_owned()))?;
+    let Reflection { kernels, unresolved, defines_assert } = reflection;
+    require!(
+        !defines_assert,
+        ZE_RESULT_ERROR_MODULE_BUILD_FAILURE,
+        "Intel's compiler would replace the body of {ASSERT}"
+    );
     let mut options = Vec::new();
     for flag in flags.split_whitespace() {
         match flag {
@@ -101,7 +50,6 @@ fn build(spirv: &[u8], binary: Option<&[u8]>, flags: &str, wide_offsets: bool, l
             _ => return Err(fail(format!("error: unknown build flag {flag}"))),
         }
     }
-    let unresolved = unresolved(&parsed)?;
     let mut program = None;
     if unresolved.is_empty() {
         let (context, device) = (&backend().context, backend().device.id());
@@ -116,7 +64,7 @@ fn build(spirv: &[u8], binary: Option<&[u8]>, flags: &str, wide_offsets: bool, l
         }
         program = Some(Arc::new(created));
     }
-    Ok(Module { program, kernels: kernels(&parsed), wide_offsets, unresolved, spirv: spirv.to_vec() })
+    Ok(Module { program, kernels, wide_offsets, unresolved, spirv: spirv.to_vec() })
 }
 
 /// Splits a native binary into its flag, its SPIR-V and OpenCL's binary.

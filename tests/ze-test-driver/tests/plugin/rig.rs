@@ -5,7 +5,7 @@ use falx_level_zero::LevelZero;
 use falx_plugin::*;
 use falx_ze_test_driver::Control;
 use std::ffi::OsStr;
-use std::process::Command;
+use std::time::{Duration, Instant};
 
 /// What the test's process runs on.
 pub struct Rig {
@@ -45,6 +45,15 @@ pub fn control() -> &'static Control {
     }
 }
 
+/// The runtime's threads let go of a dropped device a moment later, so this waits for that.
+fn settled(live: fn() -> usize) -> usize {
+    let start = Instant::now();
+    while live() > 0 && start.elapsed() < Duration::from_secs(10) {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    live()
+}
+
 impl Rig {
     /// Finds the device, or says that the test is skipped.
     pub fn new() -> Option<Self> {
@@ -67,7 +76,7 @@ impl Rig {
                 if let Some(rig) = Self::new() {
                     test(&rig);
                     assert_eq!(
-                        ((rig.control.violations)(), (rig.control.live)()),
+                        ((rig.control.violations)(), settled(rig.control.live)),
                         (0, 0),
                         "violations and live handles"
                     );
@@ -90,11 +99,15 @@ pub const KERNELS: &str = include_str!("kernels.cl");
 
 /// Compiles OpenCL C, or says that the test is skipped.
 pub fn compile(source: &str) -> Option<Vec<u32>> {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("k.cl"), source).unwrap();
-    let script = "clang-15 -c -cl-std=CL2.0 -target spir64 -O2 -emit-llvm -Xclang -no-opaque-pointers k.cl -o k.bc && llvm-spirv-15 k.bc -o k.spv";
-    assert!(Command::new("sh").args(["-c", script]).current_dir(&folder).status().unwrap().success());
-    Some(bytemuck::pod_collect_to_vec(&std::fs::read(folder.path().join("k.spv")).unwrap()))
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, source).unwrap();
+    match falx_build::Compiler::new().compile(&file) {
+        Err(error @ falx_build::Error::NoTools) => {
+            child::skip(&error.to_string());
+            None
+        }
+        compiled => Some(bytemuck::pod_collect_to_vec(&compiled.unwrap().spirv)),
+    }
 }
 
 pub fn line(items: usize) -> Grid {
