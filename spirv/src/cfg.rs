@@ -5,7 +5,20 @@ use std::ops::Range;
 
 use rspirv::spirv::Op;
 
-use crate::ir::{Arg, Block, Function, Id};
+use crate::ir::{Arg, Block, Function, Id, Module};
+
+impl Module {
+    /// Whether any function may hold a loop. If none does, a work-item's time is bounded by the size of the code.
+    pub fn may_loop(&self) -> bool {
+        self.functions.iter().any(|function| {
+            let mut passed = HashSet::new();
+            function.blocks.iter().any(|block| {
+                passed.insert(block.label);
+                block.successors().any(|target| passed.contains(&target))
+            })
+        })
+    }
+}
 
 /// The indices of the blocks that can be reached from `starts`, in post-order.
 pub(crate) fn post_order(blocks: &[Block], starts: impl IntoIterator<Item = Id>) -> Vec<usize> {

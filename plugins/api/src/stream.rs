@@ -72,6 +72,16 @@ pub trait Stream: Send + Sync + 'static {
     /// See [`Stream`]. Every argument is set, and the kernel stays inside them.
     unsafe fn launch(&self, kernel: &mut dyn Kernel, grid: &Grid, mark: bool) -> Result<Option<Box<dyn Marker>>>;
 
+    /// Runs a kernel to its end in the calling thread, if the driver can do that faster than a launch; otherwise returns
+    /// false. The runtime asks this only for kernels that take microseconds, and only while the stream is idle.
+    ///
+    /// # Safety
+    /// As for [`Stream::launch`].
+    unsafe fn run_inline(&self, kernel: &mut dyn Kernel, grid: &Grid) -> Result<bool> {
+        let _ = (kernel, grid);
+        Ok(false)
+    }
+
     /// Copies `from`, on the host, into `to` at `offset`.
     ///
     /// # Safety

@@ -50,14 +50,25 @@ impl<'a> End<'a> {
 pub struct ClStream {
     queue: Handle,
     finishes_by_marker: bool,
+    /// A queue whose commands run within the call that enqueues them.
+    inline: Option<Box<ClStream>>,
 }
 
 impl ClStream {
     pub fn new(context: &Shared, options: StreamOptions) -> Result<Self> {
-        let properties = if options.profiling { CL_QUEUE_PROFILING_ENABLE } else { 0 };
+        let mut stream = Self::with_properties(context, if options.profiling { CL_QUEUE_PROFILING_ENABLE } else { 0 })?;
+        if options == StreamOptions::default()
+            && context.device.facts.extensions.contains("cl_intel_exec_by_local_thread")
+        {
+            stream.inline = Self::with_properties(context, CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL).ok().map(Box::new);
+        }
+        Ok(stream)
+    }
+
+    fn with_properties(context: &Shared, properties: cl_command_queue_properties) -> Result<Self> {
         // SAFETY: the device is the context's.
         let queue = unsafe { create!(clCreateCommandQueue(context.handle.0, context.device.id.0, properties)) }?;
-        Ok(Self { queue, finishes_by_marker: quirks::finish_may_return_early(&context.device.facts) })
+        Ok(Self { queue, finishes_by_marker: quirks::finish_may_return_early(&context.device.facts), inline: None })
     }
 
     /// # Safety
@@ -117,6 +128,11 @@ impl Stream for ClStream {
         marked(mark, |event| unsafe {
             call!(clEnqueueNDRangeKernel(queue, kernel, grid.dimensions, null(), global, group, 0, null(), event))
         })
+    }
+
+    unsafe fn run_inline(&self, kernel: &mut dyn Kernel, grid: &Grid) -> Result<bool> {
+        // SAFETY: the caller's promise.
+        self.inline.as_ref().map_or(Ok(false), |inline| unsafe { inline.launch(kernel, grid, false) }.map(|_| true))
     }
 
     unsafe fn write(

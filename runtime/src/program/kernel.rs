@@ -14,6 +14,8 @@ use crate::{Error, KernelFacts, Limit, Queue, Result};
 
 /// The arena and the ticket.
 const HIDDEN_PARAMETERS: usize = 2;
+/// So many work-items without a loop take one core about as long as handing them to another thread.
+const BRIEF_ITEMS: usize = 2048;
 
 /// A sampler on one device.
 #[derive(Clone)]
@@ -251,6 +253,13 @@ impl DeviceKernel {
             if self.has_status() {
                 bound.set_memory(args.len(), arena)?;
                 bound.set(args.len() + 1, &Arg::value(&ticket.to_ne_bytes()), &[])?;
+            }
+            let is_brief = !self.0.program.0.may_loop
+                && grid.global.iter().fold(1, |n, &extent| extent.saturating_mul(n)) <= BRIEF_ITEMS;
+            if let Some(stream) = command.idle_stream().filter(|_| is_brief)
+                && stream.run_inline(&mut *bound.driver, grid)?
+            {
+                return Ok(());
             }
             command.enqueue(|stream, mark| stream.launch(&mut *bound.driver, grid, mark))
         }

@@ -36,6 +36,7 @@ struct Built {
     /// Whether the kernels have the two hidden parameters, as all do that come from SPIR-V.
     has_status: bool,
     can_fail: bool,
+    may_loop: bool,
     is_translated: bool,
 }
 
@@ -107,7 +108,15 @@ impl Queue {
             None => cause,
         })?;
         let device = device.clone();
-        Ok(Program(Arc::new(Built { driver, device, libraries: report, has_status: true, can_fail, is_translated })))
+        Ok(Program(Arc::new(Built {
+            driver,
+            device,
+            libraries: report,
+            has_status: true,
+            can_fail,
+            may_loop: module.may_loop(),
+            is_translated,
+        })))
     }
 
     /// Has the driver build OpenCL C, with `flags` in its own syntax.
@@ -123,6 +132,7 @@ impl Queue {
             libraries,
             has_status: false,
             can_fail: false,
+            may_loop: true,
             is_translated: false,
         })))
     }

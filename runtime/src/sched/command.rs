@@ -106,6 +106,7 @@ pub(crate) struct Enqueuer<'a> {
 impl<'a> Enqueuer<'a> {
     #[inline]
     fn call(&mut self, name: Option<&'static str>, call: impl FnOnce(&dyn Stream, bool) -> Enqueued) -> Result<()> {
+        self.flight.is_busy = true;
         let marker = call(&*self.channel.stream, self.timing.is_some())?;
         if let (Some(timing), Some(marker)) = (&mut self.timing, marker) {
             timing.calls.push((name, marker));
@@ -117,6 +118,12 @@ impl<'a> Enqueuer<'a> {
     #[inline]
     pub fn enqueue(&mut self, call: impl FnOnce(&dyn Stream, bool) -> Enqueued) -> Result<()> {
         self.call(None, call)
+    }
+
+    /// The stream, if all its work is known to have ended, so that a command may run within the call that issues it.
+    #[inline]
+    pub fn idle_stream(&self) -> Option<&dyn Stream> {
+        (!self.flight.is_busy && self.timing.is_none()).then_some(&*self.channel.stream)
     }
 
     /// Like [`Enqueuer::enqueue`], for a call that makes a buffer ready and does not count towards the command's time.
@@ -157,6 +164,7 @@ impl<'a> Enqueuer<'a> {
             Some(arena) => arena,
             None => Arena::new(self.device).map(|arena| channel.arena.get_or_init(|| arena))?,
         };
+        self.flight.is_busy |= self.flight.slots.next_is_dirty();
         self.slot = self.flight.slots.take(arena, &*channel.stream)?;
         match self.slot {
             Some(slot) => Ok((Some(arena.memory()), status::ticket(Some(slot), &predecessors))),

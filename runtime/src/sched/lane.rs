@@ -38,6 +38,8 @@ pub(super) struct Channel {
 pub(super) struct Flight {
     pub commands: VecDeque<Command>,
     pub slots: Ring,
+    /// Whether the stream may be running something. Commands that ran within their issue do not make it so.
+    pub is_busy: bool,
     /// How many of the commands have a marker.
     pub markers: usize,
     /// A hash of the work enqueued since the last wait.
@@ -103,8 +105,14 @@ impl Lane {
             let stream = device.context.stream(StreamOptions { profiling: track.is_some(), transfers_only })?;
             Ok::<_, Error>(Channel { stream, arena: OnceLock::new(), device, marks_all: transfers_only })
         });
-        let flight =
-            Flight { commands: VecDeque::new(), slots: Ring::new(), markers: 0, pattern: 0, short_patterns: [0; 8] };
+        let flight = Flight {
+            commands: VecDeque::new(),
+            slots: Ring::new(),
+            is_busy: false,
+            markers: 0,
+            pattern: 0,
+            short_patterns: [0; 8],
+        };
         let lane = Arc::new(Self {
             channel: channel.transpose()?,
             track,
@@ -230,6 +238,7 @@ impl Lane {
     #[must_use]
     pub(super) fn set_finished(&self, state: &mut State, number: u64) -> Vec<Waker> {
         self.finished.store(number, Release);
+        state.flight.is_busy &= number < state.submitted;
         if number == state.submitted {
             self.abandoned.store(0, Relaxed);
         }

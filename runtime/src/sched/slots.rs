@@ -110,9 +110,18 @@ impl Ring {
         self.in_use == SLOTS - 1
     }
 
+    fn next(&self) -> usize {
+        self.last % (SLOTS - 1) + 1
+    }
+
+    /// Whether [`Ring::take`] will enqueue a command.
+    pub fn next_is_dirty(&self) -> bool {
+        self.dirty[self.next()]
+    }
+
     /// A slot whose flag will be clear for the next command of `stream`; `None` if all are in use.
     pub fn take(&mut self, arena: &Arena, stream: &dyn Stream) -> Result<Option<Slot>> {
-        let index = self.last % (SLOTS - 1) + 1;
+        let index = self.next();
         let Some(slot) = Slot::new(index as u16).filter(|_| !self.is_full()) else { return Ok(None) };
         if self.dirty[index] {
             // SAFETY: the flag lies inside the arena, which the lane keeps until its stream is empty.

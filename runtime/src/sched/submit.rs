@@ -189,7 +189,10 @@ impl Lane {
             command.marker = Some(channel.stream.mark()?.into());
             flight.markers += 1;
         }
-        Ok(channel.stream.flush()?)
+        if flight.is_busy || flight.markers > 0 {
+            channel.stream.flush()?;
+        }
+        Ok(())
     }
 
     /// Counts a command as in the stream. Even one that was refused may have left calls there.
