@@ -10,7 +10,7 @@ use crate::ir::{Arg, Block, Function, Id, Module};
 impl Module {
     /// Whether any function may hold a loop. If none does, a work-item's time is bounded by the size of the code.
     pub fn may_loop(&self) -> bool {
-        self.functions.iter().any(|function| {
+        self.functions.values().any(|function| {
             let mut passed = HashSet::new();
             function.blocks.iter().any(|block| {
                 passed.insert(block.label);

@@ -1,0 +1,35 @@
+//! Where drivers differ from the specification, or promise more than it does.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use falx_plugin::DeviceFacts;
+
+static ONE_CALL_AT_A_TIME: AtomicBool = AtomicBool::new(false);
+
+/// Notes a platform that the loader has listed.
+///
+/// Oclgrind crashes when two threads call it at once. It runs commands in the calling thread, so taking turns cannot
+/// make a wait hold up what it waits for.
+pub fn note_platform(name: &str) {
+    if name == "Oclgrind" {
+        ONE_CALL_AT_A_TIME.store(true, Ordering::Relaxed);
+    }
+}
+
+/// To be held during each call.
+#[inline]
+pub fn turn() -> Option<MutexGuard<'static, ()>> {
+    static TURN: Mutex<()> = Mutex::new(());
+    ONE_CALL_AT_A_TIME.load(Ordering::Relaxed).then(|| TURN.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// In rusticl 22.3, `clFinish` does not wait for commands that were flushed before.
+pub fn finish_may_return_early(facts: &DeviceFacts) -> bool {
+    facts.platform == "rusticl"
+}
+
+/// A driver may keep a copy of a buffer made with `CL_MEM_USE_HOST_PTR`. PoCL's CPU devices never do.
+pub fn uses_host_pointers_in_place(facts: &DeviceFacts) -> bool {
+    facts.platform == "Portable Computing Language"
+}
