@@ -22,8 +22,14 @@ enum Task {
     Package,
 }
 
-fn main() -> anyhow::Result<ExitCode> {
-    let task = Task::parse();
+fn main() -> ExitCode {
+    run(Task::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(task: Task) -> anyhow::Result<ExitCode> {
     let workspace = workspace::Workspace::locate()?;
     match task {
         Task::Test(options) => test::run(&workspace, &options),

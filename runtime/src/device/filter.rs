@@ -38,7 +38,8 @@ impl DeviceFilter {
         settings::text(VARIABLE).map_or(Ok(Self::default()), |text| text.parse())
     }
 
-    pub(super) fn admits_plugin(&self, name: &str) -> bool {
+    /// Whether the filter admits any device of the plugin of this name.
+    pub fn admits_plugin(&self, name: &str) -> bool {
         self.plugin.is_none_or(|plugin| plugin == name)
     }
 
