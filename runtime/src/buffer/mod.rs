@@ -263,12 +263,6 @@ impl<T: DeviceCopy, const N: usize> From<[T; N]> for Buffer<T> {
     }
 }
 
-impl<T: DeviceCopy> FromIterator<T> for Buffer<T> {
-    fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
-        Vec::from_iter(elements).into()
-    }
-}
-
 impl<T> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Buffer<{}>({} elements)", std::any::type_name::<T>(), self.len)

@@ -72,3 +72,56 @@ impl<T: DeviceCopy> Buffer<T> {
         Ok(())
     }
 }
+
+/// An iterator that knows its length is collected into the runtime's own memory, which is aligned to cache lines.
+impl<T: DeviceCopy> FromIterator<T> for Buffer<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
+        let mut elements = elements.into_iter();
+        let (room, most) = elements.size_hint();
+        let allocate = || HostBlock::allocate(byte_length::<T>(room).ok()?, align_of::<T>()).ok();
+        let Some((block, _)) = (most == Some(room)).then(allocate).flatten() else {
+            return Vec::from_iter(elements).into();
+        };
+        let start = block.start().cast::<T>();
+        // SAFETY: the block is new, aligned, and has room for `room` elements, of which `len` are written.
+        let (written, len) = unsafe {
+            let len = elements.by_ref().take(room).fold(0, |len, element| {
+                start.add(len).write(element);
+                len + 1
+            });
+            (std::slice::from_raw_parts(start.as_ptr(), len), len)
+        };
+        // The iterator may have misstated its length.
+        match (len == room).then(|| elements.next()).flatten() {
+            Some(more) => written.iter().copied().chain([more]).chain(elements).collect::<Vec<_>>().into(),
+            // SAFETY: as above.
+            None => unsafe { Self::from_block(block, len) },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Misstated(std::ops::Range<u8>);
+
+    impl Iterator for Misstated {
+        type Item = u8;
+
+        fn next(&mut self) -> Option<u8> {
+            self.0.next()
+        }
+
+        fn size_hint(&self) -> (usize, Option<usize>) {
+            (3, Some(3))
+        }
+    }
+
+    #[test]
+    fn collecting_does_not_trust_the_stated_length() {
+        for len in [0, 2, 3, 4, 200] {
+            assert_eq!(Buffer::from_iter(Misstated(0..len)).to_vec().unwrap(), Vec::from_iter(0..len));
+        }
+    }
+}

@@ -188,6 +188,7 @@ impl Places {
     fn upload(&mut self, index: usize, command: &mut Enqueuer<'_>) -> Result<(), Obstacle> {
         let bytes = self.shape.bytes;
         let _span = tracing::debug_span!("upload", bytes).entered();
+        command.note_work(bytes as u64);
         let allocation = self.mirrors[index].allocation.clone();
         let to = allocation.memory().memory;
         match self.contents {
@@ -213,6 +214,7 @@ impl Places {
         match (self.on_host(Access::Read), self.only_copy().cloned()) {
             (Err(Obstacle::Elsewhere), Some(allocation)) if Arc::ptr_eq(&allocation.device, command.device) => {
                 let (from, to) = (allocation.memory().memory, self.host_bytes()?);
+                command.note_work(to.len() as u64);
                 // SAFETY: the command keeps both ends alive, and all users of the host's block wait for its arrival.
                 command.enqueue(|stream, mark| unsafe { stream.read(from, 0, to, Blocking::No, mark) })?;
                 self.host_freshness = Freshness::Arriving(command.record.clone());

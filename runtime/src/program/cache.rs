@@ -275,6 +275,22 @@ mod tests {
         assert!(cache.usage().unwrap().programs == 0 && notes.exists());
     }
 
+    #[test]
+    fn writers_and_readers_share_a_cold_cache() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = cache(&folder, 1 << 20);
+        let share = || {
+            for key in 0..50 {
+                let binary = vec![key as u8; 1000];
+                assert!(cache.load(Key(key)).is_none_or(|loaded| loaded == binary));
+                cache.write(Key(key), || Ok(binary.clone())).unwrap();
+                assert_eq!(cache.load(Key(key)), Some(binary));
+            }
+        };
+        std::thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(share)));
+        assert_eq!(cache.usage().unwrap().programs, 50);
+    }
+
     #[cfg(unix)]
     #[test]
     fn entries_are_private_and_others_are_not_trusted() {

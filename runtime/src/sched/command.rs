@@ -55,7 +55,7 @@ pub(super) struct Timing {
     pub name: String,
     pub submitted: Instant,
     /// Each driver call; one that only prepares the command's buffers has a name of its own.
-    pub calls: Vec<(Option<&'static str>, Box<dyn Marker>)>,
+    pub calls: Vec<(Option<&'static str>, Arc<dyn Marker>)>,
 }
 
 pub(super) struct Command {
@@ -101,15 +101,17 @@ pub(crate) struct Enqueuer<'a> {
     pub(super) timing: Option<&'a mut Timing>,
     pub(super) kept: &'a mut SmallVec<[Arc<dyn Any + Send + Sync>; 2]>,
     pub(super) slot: Option<Slot>,
+    /// The marker of the last call, if that made one.
+    pub(super) marker: Option<Arc<dyn Marker>>,
 }
 
 impl<'a> Enqueuer<'a> {
     #[inline]
     fn call(&mut self, name: Option<&'static str>, call: impl FnOnce(&dyn Stream, bool) -> Enqueued) -> Result<()> {
         self.flight.is_busy = true;
-        let marker = call(&*self.channel.stream, self.timing.is_some())?;
-        if let (Some(timing), Some(marker)) = (&mut self.timing, marker) {
-            timing.calls.push((name, marker));
+        self.marker = call(&*self.channel.stream, self.timing.is_some() || self.channel.marks_all)?.map(Arc::from);
+        if let (Some(timing), Some(marker)) = (&mut self.timing, &self.marker) {
+            timing.calls.push((name, marker.clone()));
         }
         Ok(())
     }
@@ -128,7 +130,6 @@ impl<'a> Enqueuer<'a> {
 
     /// Like [`Enqueuer::enqueue`], for a call that makes a buffer ready and does not count towards the command's time.
     pub fn prepare(&mut self, name: &'static str, call: impl FnOnce(&dyn Stream, bool) -> Enqueued) -> Result<()> {
-        self.flight.add_to_pattern(u64::MAX);
         self.call(Some(name), call)
     }
 

@@ -61,3 +61,67 @@ impl HoldMark {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::ops::Range;
+
+    use super::*;
+    use crate::seam::{Access, HostJob, HostLaunch, Promise, Storage, Use};
+    use crate::{Buffer, Device, Event, Failure, Queue};
+
+    struct Increment;
+
+    impl HostJob for Increment {
+        fn run(&self, buffers: &[*mut u8], _: Range<usize>) -> Result<(), Box<Failure>> {
+            // SAFETY: the launch's one buffer has one byte.
+            unsafe { *buffers[0] += 1 };
+            Ok(())
+        }
+    }
+
+    struct Held(Queue, Storage, Mutex<Option<Promise>>);
+
+    impl Batch for Held {
+        fn flush(&self) {
+            let mut promise = self.2.lock();
+            let Some(promise) = promise.take() else { return };
+            let uses = &[Use { storage: &self.1, access: Access::Write }];
+            let launch =
+                HostLaunch { name: "", uses, units: 1, unit_nanos: 1.0, parallel: false, origin: Origin::Batch };
+            // SAFETY: the job writes that buffer only.
+            promise.keep(unsafe { self.0.submit_host(launch, Increment) }.unwrap());
+        }
+    }
+
+    fn hold(queue: &Queue, buffer: &Buffer<u8>) -> (Arc<Held>, Event) {
+        let held = Arc::new(Held(queue.clone(), buffer.storage().clone(), Mutex::new(None)));
+        let batch: Arc<dyn Batch> = held.clone();
+        queue.hold(&batch, &[Use { storage: buffer.storage(), access: Access::Write }]).unwrap();
+        let (event, promise) = Event::held(&batch);
+        *held.2.lock() = Some(promise);
+        (held, event)
+    }
+
+    #[test]
+    fn any_other_use_flushes_a_batch() {
+        let [queue, other] = [(); 2].map(|()| Queue::on(&Device::host()).unwrap());
+        let buffer = Buffer::from([0u8]);
+        let uses: [&dyn Fn(&Event); 6] = [
+            &|event| event.wait().unwrap(),
+            &|_| queue.wait().unwrap(),
+            &|_| _ = buffer.read().unwrap(),
+            &|_| _ = queue.fill(&mut Buffer::from([0u8]), 0).unwrap(),
+            &|_| _ = other.copy(&buffer, &mut Buffer::from([0])).unwrap(),
+            &|_| hold(&other, &buffer).0.flush(),
+        ];
+        for other_use in uses {
+            let (held, event) = hold(&queue, &buffer);
+            other.wait().unwrap();
+            assert!(held.2.lock().is_some());
+            other_use(&event);
+            assert!(held.2.lock().is_none());
+        }
+        assert_eq!(buffer.get(0).unwrap(), 7);
+    }
+}

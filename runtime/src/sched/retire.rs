@@ -88,7 +88,7 @@ impl Lane {
                         return Ok(None);
                     }
                 }
-                (Some(marker), _) if spins => sleep_until_reached(marker)?,
+                (Some(marker), _) if spins && !blocks => sleep_until_reached(marker)?,
                 (Some(marker), _) => marker.wait()?,
             }
             arena.map(|arena| arena.flags(None)).transpose().map(Some)

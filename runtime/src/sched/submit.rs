@@ -13,7 +13,7 @@ use super::command::{Command, Timing};
 use super::fault::Fault;
 use super::lane::{Channel, Helper, State};
 use super::retire::Waiter;
-use super::{Enqueuer, Lane, Origin, Record, Records, Request, Step, Stop};
+use super::{Enqueuer, Lane, Origin, PendingTask, Record, Records, Request, Step, Stop};
 use crate::memory::Use;
 use crate::{Error, Event, Limit, Result};
 
@@ -46,16 +46,7 @@ impl Lane {
             request.uses.iter().for_each(|used| used.storage.held().flush());
         }
         let mut state = self.state.lock();
-        let last = state.submitted;
-        // A batch is flushed on behalf of waits and polls, which must not block on later work.
-        if request.origin == Origin::Program
-            && (last - self.finished.load(Relaxed) >= MAX_UNFINISHED
-                || state.flight.slots.is_full()
-                || self.abandoned.load(Relaxed) > MAX_ABANDONED)
-        {
-            MutexGuard::unlocked(&mut state, || self.wait(last, Waiter::Program));
-            self.abandoned.store(0, Relaxed);
-        }
+        self.throttle(&mut state, request.origin);
         state.submitted += 1;
         let record = Record::new(self.clone(), state.submitted);
         let (mut after, mut causes) = (Records::new(), Records::new());
@@ -83,6 +74,19 @@ impl Lane {
             kept: SmallVec::new(),
         };
         (state, command)
+    }
+
+    /// Waits for earlier commands if they hold too much.
+    #[inline]
+    fn throttle(self: &Arc<Self>, state: &mut MutexGuard<'_, State>, origin: Origin) {
+        let too_many = state.submitted - self.finished.load(Relaxed) >= MAX_UNFINISHED;
+        if too_many || state.flight.slots.is_full() || self.abandoned.load(Relaxed) > MAX_ABANDONED {
+            // A host task may be waiting for the caller, so the backlog is waited for only as a last resort.
+            let whole = !PendingTask::any() || (too_many && origin == Origin::Program);
+            let last = if whole { state.submitted } else { self.issued.load(Relaxed) };
+            MutexGuard::unlocked(state, || self.wait(last, Waiter::Program));
+            self.abandoned.store(0, Relaxed);
+        }
     }
 
     fn is_next(&self, command: &Command) -> bool {
@@ -180,13 +184,14 @@ impl Lane {
             timing: command.timing.as_deref_mut(),
             kept: &mut command.kept,
             slot: None,
+            marker: None,
         };
         let outcome = enqueue(&mut enqueuer);
-        let slot = enqueuer.slot;
+        let Enqueuer { slot, marker, .. } = enqueuer;
         command.record.set_issued(slot, outcome.is_err() || slot.is_some() || !command.causes.is_empty());
         outcome?;
-        if channel.marks_all {
-            command.marker = Some(channel.stream.mark()?.into());
+        if let Some(marker) = marker {
+            command.marker = Some(marker);
             flight.markers += 1;
         }
         if flight.is_busy || flight.markers > 0 {
