@@ -12,6 +12,7 @@ mod event;
 mod failure;
 mod kernel;
 mod memory;
+mod module;
 mod program;
 mod queue;
 mod sched;
@@ -28,12 +29,14 @@ pub use failure::{Failure, FailureKind};
 pub use falx_devicelib as devicelib;
 pub use falx_plugin as plugin;
 pub use falx_plugin::{DeviceFacts, DeviceKind, KernelFacts};
+pub use falx_spirv as spirv;
 pub use kernel::DeviceCopy;
+pub use module::{Argument, Arguments, Image, LaunchRange, Module, ModuleKernel, Sampler, SpecValue};
 pub use program::{CacheUsage, ProgramCache};
 pub use queue::{NativeQueue, Queue, QueueBuilder, TaskBuffers};
 pub use settings::Settings;
 
 /// What most programs need: `use falx::prelude::*;`.
 pub mod prelude {
-    pub use crate::{Buffer, Device, DeviceCopy, Event, Queue};
+    pub use crate::{Buffer, Device, DeviceCopy, Event, Module, Queue};
 }

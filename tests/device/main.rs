@@ -6,3 +6,4 @@ mod buffers;
 mod child;
 mod discovery;
 mod events;
+mod precompiled;

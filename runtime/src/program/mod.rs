@@ -52,10 +52,10 @@ impl Program {
     }
 }
 
-/// Whether the driver gets this module as it is, not translated.
-fn takes_spirv(facts: &DeviceFacts, module: &Module) -> bool {
-    let (major, minor) = module.version();
-    facts.spirv_versions.iter().any(|&version| version >= Version::new(major.into(), minor.into()))
+/// Whether the driver gets this module as SPIR-V, not translated. If so, it is brought down to the driver's version.
+fn takes_spirv(facts: &DeviceFacts, module: &mut Module) -> bool {
+    let newest = facts.spirv_versions.iter().max();
+    newest.is_some_and(|newest| module.limit_version((newest.major as u8, newest.minor as u8)).is_ok())
 }
 
 /// Whether a device can run a module with this feature. The translator stands in for two of them.
@@ -82,11 +82,11 @@ impl Queue {
         let device = self.opened().ok_or_else(|| self.device().unsupported("precompiled modules"))?;
         let facts = &*device.facts;
         let extensions = facts.extensions.iter().collect::<Vec<_>>().join(" ");
-        let Linked { module, report, can_fail } = tracing::debug_span!("link")
+        let Linked { mut module, report, can_fail } = tracing::debug_span!("link")
             .in_scope(|| falx_devicelib::link(module, &extensions, &self.settings().devicelib))?;
         report.decisions().iter().for_each(|decision| tracing::info!(device = facts.name, "{decision}"));
 
-        let is_translated = !takes_spirv(facts, &module);
+        let is_translated = !takes_spirv(facts, &mut module);
         if is_translated && facts.opencl_c_version.is_none() {
             let (major, minor) = module.version();
             return Err(self.device().unsupported(format!("SPIR-V {major}.{minor}")));

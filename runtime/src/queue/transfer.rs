@@ -129,12 +129,21 @@ impl Queue {
     ) -> Result<Event> {
         let (range, size) = (from.resolve(range)?, size_of::<T>());
         to.check_part(start, range.len())?;
-        let (from_at, to_at, bytes) = (range.start * size, start * size, range.len() * size);
-        let uses = [Use { storage: from.storage(), access: Access::Read }, writing(to.storage(), bytes)];
+        self.copy_bytes((from.storage(), range.start * size), (to.storage(), start * size), range.len() * size)
+    }
+
+    /// Copies between two different storages, each with an offset. The bytes lie inside both.
+    pub(crate) fn copy_bytes(
+        &self,
+        (from, from_at): (&Storage, usize),
+        (to, to_at): (&Storage, usize),
+        bytes: usize,
+    ) -> Result<Event> {
+        let uses = [Use { storage: from, access: Access::Read }, writing(to, bytes)];
         if self.opened().is_none() {
             return self.write_on_host("copy", &uses, bytes, 1, HostCopy { from: from_at, to: to_at });
         }
-        let (from, to, access) = (from.storage().clone(), to.storage().clone(), uses[1].access);
+        let (from, to, access) = (from.clone(), to.clone(), uses[1].access);
         self.0.lane.submit_owned(Request::new("copy", &uses), move |command| {
             command.note_work(!(bytes as u64));
             let ends = from.on_device(Access::Read, command)?.zip(to.on_device(access, command)?);

@@ -14,8 +14,12 @@
 //! });
 //! ```
 
+mod asserts;
+
 use std::fmt::Display;
 use std::io::Write;
+
+pub use asserts::ExpectAssert;
 
 use crate::{Device, DeviceFilter, Discovery, Error, Queue, QueueBuilder, Result};
 
