@@ -61,6 +61,7 @@ impl Module {
     /// Adds everything in `other` under new ids. Equal types and constants become one.
     fn append(&mut self, other: &Module) -> Result<()> {
         self.version = self.version.max(other.version);
+        self.source = self.source.max(other.source);
         self.capabilities.extend(&other.capabilities);
         self.extensions.extend(other.extensions.iter().cloned());
         let mut ids = HashMap::from([(Id::OPENCL_STD, Id::OPENCL_STD)]);

@@ -55,6 +55,7 @@ impl Module {
     }
 
     fn write_annotations(&self, out: &mut Words) {
+        self.source.into_iter().for_each(|source| out.push(Op::Source, source));
         let defined: HashSet<Id> = self.instructions().map(|inst| inst.id).collect();
         for (id, name) in self.names.iter().filter(|(id, _)| defined.contains(id)) {
             out.push(Op::Name, [id.0].into_iter().chain(string(name)));

@@ -22,6 +22,8 @@ pub(crate) const MAX_DEPTH: usize = 128;
 #[derive(Clone, Debug)]
 pub struct Module {
     pub(crate) version: (u8, u8),
+    /// The language and version of the source. Drivers choose their built-in library by it.
+    pub(crate) source: Option<[u32; 2]>,
     pub(crate) capabilities: BTreeSet<Capability>,
     pub(crate) extensions: BTreeSet<String>,
     pub(crate) entries: Vec<Entry>,
@@ -59,6 +61,7 @@ impl Default for Module {
     fn default() -> Self {
         Module {
             version: (1, 0),
+            source: None,
             capabilities: BTreeSet::new(),
             extensions: BTreeSet::new(),
             entries: Vec::new(),

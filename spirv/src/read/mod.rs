@@ -183,7 +183,8 @@ impl Reader {
                 }
             }
             Op::Nop | Op::Line | Op::NoLine | Op::String | Op::ModuleProcessed | Op::MemberName => {}
-            Op::Source | Op::SourceContinued | Op::SourceExtension => {}
+            Op::Source => module.source = Some([inst.word(0), inst.word(1)]),
+            Op::SourceContinued | Op::SourceExtension => {}
             Op::LoopMerge | Op::SelectionMerge | Op::LoopControlINTEL => {}
             op => return Ok(op.is_annotation()),
         }
