@@ -13,7 +13,7 @@ mod usm;
 use std::ptr::null_mut;
 
 use falx_plugin::{Context, Device, DeviceFacts, Error, ErrorKind, Plugin, Result};
-use opencl_sys::{CL_DEVICE_TYPE_ALL, cl_uint};
+use opencl_sys::{CL_DEVICE_NOT_FOUND, CL_DEVICE_TYPE_ALL, cl_uint};
 
 use call::Handle;
 
@@ -48,14 +48,19 @@ impl Plugin for OpenCl {
                 call!(clGetDeviceIDs(platform.0, CL_DEVICE_TYPE_ALL, room, out, count))
             });
             match ids {
-                Ok(ids) => found.extend(ids.into_iter().map(|id| ClDevice::describe(platform, id))),
-                Err(error) => {
-                    found.push(Err(error.with_detail(format!("The platform `{name}` lists no device."))));
+                Ok(ids) if ids.is_empty() => {
+                    found.push(Err(no_device(call::failure("clGetDeviceIDs", CL_DEVICE_NOT_FOUND), &name)))
                 }
+                Ok(ids) => found.extend(ids.into_iter().map(|id| ClDevice::describe(platform, id))),
+                Err(error) => found.push(Err(no_device(error, &name))),
             }
         }
         Ok(found)
     }
+}
+
+fn no_device(error: Error, platform: &str) -> Error {
+    error.with_detail(format!("The platform `{platform}` lists no device. {}", quirks::advice(platform)))
 }
 
 /// Runs a listing call twice: for the count, and for the handles.

@@ -24,6 +24,15 @@ pub fn turn() -> Option<MutexGuard<'static, ()>> {
     ONE_CALL_AT_A_TIME.load(Ordering::Relaxed).then(|| TURN.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
+/// What may make a platform without devices list some.
+pub fn advice(platform: &str) -> &'static str {
+    if platform == "rusticl" {
+        "Set RUSTICL_ENABLE to your Mesa driver, such as llvmpipe, radeonsi or iris."
+    } else {
+        ""
+    }
+}
+
 /// In rusticl 22.3, `clFinish` does not wait for commands that were flushed before.
 pub fn finish_may_return_early(facts: &DeviceFacts) -> bool {
     facts.platform == "rusticl"
