@@ -1,0 +1,196 @@
+//! The places where a kernel can fail or print, and how the words that it leaves there become text.
+
+use std::fmt::{self, Write};
+
+use crate::syntax::Stream;
+use crate::types::{Scalar, Type};
+
+/// The words that a failing work-item can leave: its site, its ids, and the values of the message.
+pub(crate) const RECORD_WORDS: usize = falx_spirv::status::VALUE_WORDS;
+/// Words of the record before the message's values.
+pub(crate) const HEADER_WORDS: usize = 7;
+
+/// A line of the user's source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// The file, as `file!()` names it.
+    pub file: &'static str,
+    /// The line, from 1.
+    pub line: u32,
+    /// The path of the function.
+    pub function: &'static str,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// What a site checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// One of the `assert!` family, with the text of its test and its column.
+    Assert(&'static str, u32),
+    /// An index or a range of indices.
+    Index,
+    /// A divisor.
+    Division,
+    /// An integer overflow.
+    Overflow,
+    /// `panic!`, `unwrap` and their kin.
+    Panic,
+    /// That a whole group reaches a barrier.
+    Barrier,
+    /// Nothing: it prints.
+    Print(Stream),
+}
+
+/// A format string, compiled by rustc.
+#[derive(Clone, Copy, Debug)]
+pub struct Formatter {
+    /// The type of each argument; `None` for a string.
+    pub types: fn() -> Vec<Option<Type>>,
+    /// Turns the arguments' leaves into the text.
+    pub print: fn(&mut Words<'_>) -> String,
+}
+
+/// A part of a message.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Piece {
+    Text(&'static str),
+    /// One word, printed as `{:?}` would.
+    Number(Scalar),
+    /// One word that stands for a string.
+    Str,
+    Format(Formatter),
+}
+
+/// Leaves being read back.
+pub struct Words<'a> {
+    words: std::slice::Iter<'a, u64>,
+    texts: &'a [&'static str],
+}
+
+impl<'a> Words<'a> {
+    /// Reads `words`.
+    pub fn new(words: &'a [u64]) -> Self {
+        Self { words: words.iter(), texts: &[] }
+    }
+
+    /// The next leaf; zero past the end.
+    pub fn word(&mut self) -> u64 {
+        self.words.next().copied().unwrap_or(0)
+    }
+
+    /// The string that the next leaf stands for.
+    pub fn text(&mut self) -> &'static str {
+        self.texts.get(self.word() as usize).copied().unwrap_or("")
+    }
+}
+
+/// A place where a kernel can fail or print.
+#[derive(Clone, Debug)]
+pub struct Site {
+    /// What it checks.
+    pub kind: Kind,
+    /// Where it is.
+    pub location: Location,
+    pub(crate) message: Vec<Piece>,
+    /// The strings that the message's words can stand for.
+    pub(crate) texts: Vec<&'static str>,
+    /// The number of words that the message takes.
+    pub(crate) words: usize,
+}
+
+/// The failure of a barrier or collective that only some of its items reach.
+pub const DIVERGENCE: &str = "only part of the group reached this barrier or collective";
+
+impl Site {
+    /// A barrier or a shuffle.
+    pub(crate) fn meeting(location: Location) -> Self {
+        Self { kind: Kind::Barrier, location, message: vec![Piece::Text(DIVERGENCE)], texts: Vec::new(), words: 0 }
+    }
+
+    /// Rust's own text for this failure. That of a bare `assert!` is empty.
+    fn message(&self, words: &[u64]) -> String {
+        let mut words = Words { words: words.iter(), texts: &self.texts };
+        let mut text = String::new();
+        for piece in &self.message {
+            // Writing to a string cannot fail.
+            let _ = match *piece {
+                Piece::Text(part) => text.write_str(part),
+                Piece::Str => text.write_str(words.text()),
+                Piece::Format(format) => text.write_str(&(format.print)(&mut words)),
+                Piece::Number(Scalar::F32) => write!(text, "{:?}", f32::from_bits(words.word() as u32)),
+                Piece::Number(Scalar::F64) => write!(text, "{:?}", f64::from_bits(words.word())),
+                Piece::Number(ty) => write!(text, "{}", ty.integer(words.word())),
+            };
+        }
+        text
+    }
+}
+
+/// A failure of one work-item.
+#[derive(Debug)]
+pub struct Report {
+    /// What failed.
+    pub kind: Kind,
+    /// Where.
+    pub location: Location,
+    /// Rust's text for the panic; empty for an `assert!` without a message.
+    pub message: String,
+    /// The work-item, in the user's order of axes.
+    pub global_id: [u64; 3],
+    /// Its position in its group.
+    pub local_id: [u64; 3],
+}
+
+/// The sites of one kernel, by number.
+#[derive(Clone, Debug, Default)]
+pub struct Sites(pub(crate) Vec<Site>);
+
+impl Sites {
+    /// Reads the record that a device wrote. `None` if it names no site.
+    pub fn decode(&self, record: &[u64]) -> Option<Report> {
+        let (&[site, g0, g1, g2, l0, l1, l2], values) = record.split_first_chunk::<HEADER_WORDS>()?;
+        let site = self.0.get(site as usize)?;
+        let (kind, location, message) = (site.kind, site.location, site.message(values));
+        Some(Report { kind, location, message, global_id: [g0, g1, g2], local_id: [l0, l1, l2] })
+    }
+
+    /// Describes a panic of the host's copy of the kernel as a device would.
+    ///
+    /// `fallback` locates a panic that no site accounts for. The ids are left at zero.
+    pub fn explain_panic(&self, at: (&str, u32, u32), message: &str, fallback: Location) -> Report {
+        let (file, line, column) = at;
+        let score = |site: &&Site| {
+            let here = site.location.file == file && site.location.line == line;
+            let opening = matches!(site.message.first(), Some(Piece::Text(text)) if message.starts_with(text));
+            match site.kind {
+                Kind::Assert(_, at) if here && at == column => 8,
+                Kind::Assert(..) | Kind::Print(_) => 0,
+                Kind::Panic => 4 * u32::from(here) + 2 * u32::from(opening) + u32::from(here),
+                _ => 4 * u32::from(here) + 2 * u32::from(opening),
+            }
+        };
+        let site = self.0.iter().rev().max_by_key(score).filter(|site| score(site) > 0);
+        let message = if site.is_some_and(|site| site.message.is_empty()) { "" } else { message };
+        let (kind, location) = site.map_or((Kind::Panic, fallback), |site| (site.kind, site.location));
+        Report { kind, location, message: message.to_owned(), global_id: [0; 3], local_id: [0; 3] }
+    }
+
+    /// The text in a kernel's log. Its first word counts the words asked for; each entry is a site, counted from 1,
+    /// and that site's words. A zero ends a log that ran out of room.
+    pub fn printed<'a>(&'a self, log: &'a [u64]) -> impl Iterator<Item = (Stream, String)> + 'a {
+        let mut rest = log.split_first().map_or(&[][..], |(&used, rest)| &rest[..rest.len().min(used as usize)]);
+        std::iter::from_fn(move || {
+            let (&number, tail) = rest.split_first()?;
+            let site = self.0.get((number as usize).checked_sub(1)?)?;
+            let (values, tail) = tail.split_at_checked(site.words)?;
+            rest = tail;
+            let Kind::Print(stream) = site.kind else { return None };
+            Some((stream, site.message(values)))
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! What std's methods and functions mean on a device. Each file gives `None` for a name that its type does not have.
+
+mod adapter;
+mod compare;
+mod consume;
+mod convert;
+mod float;
+mod group;
+mod integer;
+mod iterator;
+mod option;
+mod slice;
+
+pub(super) use self::iterator::Adapter;
+use super::place::{Form, Place};
+use super::value::{Kind, Value};
+use super::{Flow, Lowerer, Stop};
+use crate::facts::Callee;
+use crate::ir;
+use crate::types::{Nominal, Scalar, Type};
+
+/// A call of a method.
+pub(super) struct Call<'a> {
+    pub name: &'static str,
+    /// The receiver as it was before the arguments ran.
+    pub this: Place,
+    /// Where the receiver lives.
+    pub place: Place,
+    /// The receiver was given as a reference.
+    pub by_ref: bool,
+    pub args: &'a [Value],
+    pub callee: &'a Callee,
+}
+
+impl Call<'_> {
+    fn is_on_user_type(&self, cx: &mut Lowerer<'_>) -> Flow<bool> {
+        let is_user = matches!(cx.form(&self.this)?, Form::Node(Kind::Variant(Nominal { id: Some(_), .. }, _)));
+        Ok(is_user && self.callee.path.is_none())
+    }
+}
+
+impl Lowerer<'_> {
+    pub(super) fn unknown_method(&self, name: &str) -> Stop {
+        self.refuse(format!(
+            "`{name}` cannot run on a device for this type; if it is yours, mark its impl `#[device]`, and if it is \
+             std's, see the list of supported methods in the language guide"
+        ))
+    }
+
+    pub(super) fn library_method(&mut self, call: &Call<'_>) -> Flow<Option<Value>> {
+        let own = match self.form(&call.this)? {
+            Form::Scalar(ty) => {
+                let x = self.load_scalar(&call.this)?;
+                match ty {
+                    Scalar::Bool => self.bool_method(x, call),
+                    Scalar::F16 => self.half_method(x, call),
+                    Scalar::F32 | Scalar::F64 => self.float_method(x, call),
+                    _ => self.integer_method(x, call),
+                }
+            }
+            Form::Array(_) | Form::Slice => self.slice_method(call),
+            Form::Node(Kind::Variant(nominal @ Nominal { id: None, .. }, _)) if nominal != Nominal::RANGE => {
+                if nominal == Nominal::ORDERING { self.ordering_method(call) } else { self.option_method(nominal, call) }
+            }
+            Form::Node(Kind::Variant(Nominal { id: Some(id), .. }, _)) => {
+                let is_iterator = self.registered("next", crate::facts::TypeKey::Nominal(id), None)?.is_some();
+                match self.try_overload(call.name, &call.place, call.args)? {
+                    None if is_iterator => self.iterator_method(call),
+                    own => Ok(own),
+                }
+            }
+            Form::Node(Kind::Variant(..) | Kind::Range { .. } | Kind::Iter(_)) => self.iterator_method(call),
+            Form::Node(Kind::Grid(axes)) => self.grid_method(axes, call),
+            Form::Node(Kind::Item(axes)) => self.item_method(axes, call),
+            Form::Node(Kind::SubGroup) => self.sub_group_method(call),
+            Form::Node(Kind::Atomic) => self.atomic_method(call),
+            Form::Node(Kind::Closure(_)) if call.name == "call" => {
+                let kernel = self.load(&call.this)?;
+                self.call_kernel(kernel, call.args[0].clone()).map(Some)
+            }
+            _ => Ok(None),
+        }?;
+        match (own, call.name, call.args) {
+            (Some(own), ..) => Ok(Some(own)),
+            // A marked method of this name comes before those of std's traits.
+            _ if call.callee.marked.is_some() => Ok(None),
+            (_, "clone", []) => self.load(&call.this).map(Some),
+            (_, "into" | "try_into", []) => {
+                let this = self.load(&call.this)?;
+                self.conversion(call.name == "try_into", this, call.callee).map(Some)
+            }
+            _ => self.comparison_method(call),
+        }
+    }
+
+    /// A function of std that is called through a path.
+    pub(super) fn call_library(&mut self, name: &'static str, callee: &Callee, args: Vec<Value>) -> Flow {
+        match (name, &args[..]) {
+            ("drop", [_]) => return Ok(Value::UNIT),
+            ("identity" | "black_box", [value]) => return Ok(value.clone()),
+            ("from" | "try_from", [value]) => return self.conversion(name == "try_from", value.clone(), callee),
+            ("swap", [a, b]) => {
+                let (a, b) = (self.deref(Place::Temp(a.clone()))?, self.deref(Place::Temp(b.clone()))?);
+                return self.swap(&a, &b).map(|()| Value::UNIT);
+            }
+            ("replace", [target, value]) if callee.path.is_some_and(|path| path.contains("mem::")) => {
+                let target = self.deref(Place::Temp(target.clone()))?;
+                return self.replace(target, value.clone());
+            }
+            _ => {}
+        }
+        if let Some(value) = self.constructor(name, &args, callee)? {
+            return Ok(value);
+        }
+        let (receiver, args) = args.split_first().ok_or_else(|| self.unknown_method(name))?;
+        let place = self.target(receiver.clone())?;
+        let callee = &Callee { marked: None, result: callee.result.clone(), ..*callee };
+        let call = Call { name, this: place.clone(), place, by_ref: receiver.is_reference(), args, callee };
+        self.library_method(&call)?.ok_or_else(|| self.unknown_method(name))
+    }
+
+    fn swap(&mut self, a: &Place, b: &Place) -> Flow<()> {
+        let (x, y) = (self.load(a)?, self.load(b)?);
+        self.store(a, y)?;
+        self.store(b, x)
+    }
+
+    fn replace(&mut self, place: Place, value: Value) -> Flow {
+        let (place, old) = (self.mutable(place.clone())?, self.load(&place)?);
+        self.store(&place, value).map(|()| old)
+    }
+
+    /// Calls a closure that std's method was given.
+    fn invoke<const N: usize>(&mut self, closure: &Value, args: [Value; N]) -> Flow {
+        self.apply(&Place::Temp(closure.clone()), args.into())
+    }
+
+    /// Calls a predicate.
+    fn ask(&mut self, predicate: &Place, arg: Value) -> Flow<ir::Value> {
+        let answer = self.apply(predicate, vec![arg])?;
+        self.scalar(&answer)
+    }
+
+    /// The arguments, if all are scalars.
+    fn scalar_args(&mut self, call: &Call<'_>) -> Flow<Option<Vec<ir::Value>>> {
+        let mut scalars = Vec::new();
+        for arg in call.args {
+            let place = self.target(arg.clone())?;
+            let Form::Scalar(_) = self.form(&place)? else { return Ok(None) };
+            scalars.push(self.load_scalar(&place)?);
+        }
+        Ok(Some(scalars))
+    }
+
+    fn result_type(&self, callee: &Callee) -> Flow<Type> {
+        let reason = "a device needs to know the type of this result; make it `DeviceCopy`, in generic code by a bound";
+        callee.result.clone().ok_or_else(|| self.refuse(reason))
+    }
+}

@@ -1,0 +1,44 @@
+//! The passes, and the order in which they run.
+
+mod converge;
+mod failures;
+mod forward;
+mod legalise;
+mod prune;
+pub(crate) mod reduce;
+mod relax;
+pub(crate) mod shape;
+mod tidy;
+
+use crate::error::Error;
+use crate::ir::Function;
+use crate::ir::verify::verify;
+use crate::target::Target;
+
+/// Runs `passes` in turn. Builds with debug assertions verify the IR after each.
+fn run(f: Function, passes: &[&dyn Fn(Function) -> Function]) -> Result<Function, Error> {
+    passes.iter().try_fold(f, |f, pass| {
+        let f = pass(f);
+        if cfg!(debug_assertions) { verify(&f).map(|()| f) } else { Ok(f) }
+    })
+}
+
+/// The passes that keep a function's meaning and need to know nothing of the launch or the device.
+pub(crate) fn simplify(f: Function) -> Result<Function, Error> {
+    use self::{forward::forward, prune::prune, tidy::tidy};
+    run(f, &[&prune, &tidy, &forward, &prune, &tidy, &forward, &prune, &tidy, &prune])
+}
+
+/// Leaves only what the emitter can write for `target`.
+pub(crate) fn finish(f: Function, axes: usize, target: &Target) -> Result<Function, Error> {
+    let f = run(
+        f,
+        &[
+            &|f| relax::relax(f, target),
+            &|f| legalise::legalise(f, target),
+            &|f| failures::report(f, axes),
+            &prune::prune,
+        ],
+    )?;
+    verify(&f).map(|()| f)
+}

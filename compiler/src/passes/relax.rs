@@ -1,0 +1,43 @@
+//! Uses the freedom of `fast_math`.
+//!
+//! ```text
+//! a * b + c      →   mad(a, b, c)
+//! a / sqrt(x)    →   a * rsqrt(x)
+//! ```
+//!
+//! NaNs and infinities stay values, never undefined ones, so an index that comes from a float is still checked.
+
+use crate::ir::rewrite::{Item, rewrite};
+use crate::ir::{Binary, Builder, Function, Op, Unary, Value};
+use crate::target::Target;
+use crate::types::Scalar;
+
+pub(super) fn relax(f: Function, target: &Target) -> Function {
+    if !f.fast_math {
+        return f;
+    }
+    rewrite(&f, |b: &mut Builder, item: Item| relaxed(b, &item, target).unwrap_or_else(|| item.keep(b)))
+}
+
+fn relaxed(b: &mut Builder, item: &Item, target: &Target) -> Option<Value> {
+    let factors = |b: &Builder, x: Value| (b.f[x].op == Op::Binary(Binary::Mul)).then(|| [0, 1].map(|k| b.f[x].args[k]));
+    let multiply_add = if target.has_fast_fma { "fma" } else { "mad" };
+    match (item.op, &item.args[..]) {
+        _ if !item.ty.is_float() => None,
+        (Op::Binary(op @ (Binary::Add | Binary::Sub)), &[x, y]) => {
+            let signed = |b: &mut Builder, x| if op == Binary::Sub { b.unary(Unary::Neg, x) } else { x };
+            let args = match (factors(b, x), factors(b, y)) {
+                (_, Some([p, q])) => [signed(b, p), q, x],
+                (Some([p, q]), None) => [p, q, signed(b, y)],
+                (None, None) => return None,
+            };
+            Some(b.math(multiply_add, &args))
+        }
+        (Op::Binary(Binary::Div), &[x, y]) if matches!(b.f[y].op, Op::Math("sqrt" | "native_sqrt")) => {
+            let square = b.f[y].args[0];
+            let inverse = b.math(if item.ty == Scalar::F32 { "native_rsqrt" } else { "rsqrt" }, &[square]);
+            Some(if b.f.constant(x) == Some(item.ty.float_bits(1.0)) { inverse } else { b.mul(x, inverse) })
+        }
+        _ => None,
+    }
+}

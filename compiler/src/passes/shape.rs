@@ -1,0 +1,103 @@
+//! Puts a kernel's body into a launch shape: which indices each work-item runs, and on which of the device's axes.
+//!
+//! The user's last axis is the device's first, so that neighbours in memory are neighbours in a group.
+
+use super::failures::user_ids;
+use crate::facts::Space;
+use crate::ir::rewrite::{Copier, Item, blank};
+use crate::ir::{Binary, Builder, Function, Id, Memory, Op, Origin, Value};
+use crate::types::{Scalar, Type};
+
+/// An item's position in its group, and the group's size.
+pub(super) fn flat_local(b: &mut Builder) -> (Value, Value) {
+    let start = (b.usize(0), b.usize(1));
+    (0..3).rev().fold(start, |(index, len), axis| {
+        let (id, size) = (b.id(Id::Local(axis)), b.id(Id::LocalSize(axis)));
+        (b.mul_add(index, size, id), b.mul(len, size))
+    })
+}
+
+/// `item`, where a check names the work-item `ids`.
+pub(super) fn with_ids(b: &mut Builder, mut item: Item, ids: [Value; 3]) -> Value {
+    if let Op::Check(_) = item.op {
+        item.args.insert_from_slice(1, &ids);
+    }
+    item.keep(b)
+}
+
+/// Inlines a body for one index, and gives its results.
+pub(super) fn run_at(copier: &mut Copier<'_>, b: &mut Builder, index: [Value; 3]) -> Vec<Value> {
+    let mut rule = |b: &mut Builder, item: Item| match item.op {
+        Op::Id(Id::Global(axis)) => index[usize::from(axis)],
+        _ => with_ids(b, item, index),
+    };
+    copier.run(&mut rule, b)
+}
+
+/// One index for each work-item. It adds parameters: the first index on each axis and, if `guarded`, the end of each.
+pub(crate) fn items(f: &Function, axes: usize, guarded: bool) -> Function {
+    let mut b = blank(f);
+    let (mut index, mut is_due) = (user_ids(&mut b, axes, Id::Global), b.bool(true));
+    for id in &mut index[..axes] {
+        let first = b.param(Scalar::U64);
+        *id = b.add(*id, first);
+    }
+    for &id in index[..axes].iter().filter(|_| guarded) {
+        let end = b.param(Scalar::U64);
+        let is_within = b.lt(id, end);
+        is_due = b.and(is_due, is_within);
+    }
+    let mut copier = Copier::new(f, &mut b);
+    b.when(is_due, |b| drop(run_at(&mut copier, b, index)));
+    b.finish()
+}
+
+/// The user's own groups, of `size` items on each axis if that is to be a constant.
+pub(crate) fn groups(f: &Function, axes: usize, size: Option<[usize; 3]>) -> Function {
+    let mut b = blank(f);
+    let mut copier = Copier::new(f, &mut b);
+    let flip = |axis: u8| axes as u8 - 1 - axis;
+    let mut rule = |b: &mut Builder, item: Item| {
+        let id = match (item.op, size) {
+            (Op::Id(Id::LocalSize(axis)), Some(size)) => return b.usize(size[usize::from(axis)]),
+            (Op::Id(Id::Global(axis)), _) => Id::Global(flip(axis)),
+            (Op::Id(Id::Local(axis)), _) => Id::Local(flip(axis)),
+            (Op::Id(Id::Group(axis)), _) => Id::Group(flip(axis)),
+            (Op::Id(Id::GlobalSize(axis)), _) => Id::GlobalSize(flip(axis)),
+            (Op::Id(Id::LocalSize(axis)), _) => Id::LocalSize(flip(axis)),
+            (Op::Id(Id::GroupCount(axis)), _) => Id::GroupCount(flip(axis)),
+            _ => {
+                let ids = user_ids(b, axes, Id::Global);
+                return with_ids(b, item, ids);
+            }
+        };
+        b.id(id)
+    };
+    let is_read = |memory| f.uses(|op| op.memory() == Some(memory) && !matches!(op, Op::Store(_)));
+    let locals: Vec<_> = f.all_memories().filter(|(memory, region)| region.space == Space::Local && is_read(*memory)).collect();
+    let mut is_cleared = false;
+    for (memory, region) in locals {
+        if let Origin::Argument(Some(len)) = region.origin {
+            clear(&mut b, memory, &region.element, len);
+            is_cleared = true;
+        }
+    }
+    if is_cleared {
+        let site = b.site(crate::failure::Site::meeting(f.location));
+        b.emit(Op::Barrier(site), Scalar::Bool, &[]);
+    }
+    copier.run(&mut rule, &mut b);
+    b.finish()
+}
+
+/// Local memory starts as zeros, as it does on the host.
+fn clear(b: &mut Builder, memory: Memory, element: &Type, len_param: u32) {
+    let unit = element.stored_scalar();
+    let len = b.emit(Op::Param(len_param), Scalar::U64, &[]);
+    let end = b.binary_with(Binary::Mul, len, (element.size() / unit.size()) as i128);
+    let (first, step) = flat_local(b);
+    b.count([first, end, step], |b, k| {
+        let zero = b.constant(unit, 0);
+        b.store(memory, k, zero);
+    });
+}

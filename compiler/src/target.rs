@@ -1,0 +1,27 @@
+//! What the compiler needs to know of a device.
+
+use crate::types::Scalar;
+
+/// The facts of a device that change the code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(clippy::struct_excessive_bools)]
+pub struct Target {
+    /// It computes in `f64`.
+    pub has_f64: bool,
+    /// It has 64-bit atomics.
+    pub has_atomics_64: bool,
+    /// It has sub-groups with shuffles. Otherwise each work-item is one.
+    pub has_sub_groups: bool,
+    /// A fused multiply-add is one instruction.
+    pub has_fast_fma: bool,
+    /// It adds `f32` atomically, in global and local memory.
+    pub adds_f32_atomically: bool,
+    /// It adds `f64` atomically, in global and local memory.
+    pub adds_f64_atomically: bool,
+}
+
+impl Target {
+    pub(crate) fn adds_atomically(&self, ty: Scalar) -> bool {
+        if ty == Scalar::F32 { self.adds_f32_atomically } else { self.adds_f64_atomically }
+    }
+}
