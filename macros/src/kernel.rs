@@ -64,7 +64,7 @@ fn translate(closure: &ExprClosure, copy: Copy) -> syn::Result<Translated> {
 fn holder(capture: &Capture) -> TokenStream {
     let (p, source, witnesses) = (private(), &capture.source, &capture.witnesses);
     let (at, quiet, witness) = (ends(source).0, quiet(), hidden("witness"));
-    match capture.access {
+    match capture.access() {
         Access::Read => quote_spanned!(at=> #p::read(&#source)),
         Access::Write => quote_spanned!(at=> #p::write(#source.__falx_reborrow())),
         Access::Undecided => quote_spanned! {at=>
@@ -76,10 +76,11 @@ fn holder(capture: &Capture) -> TokenStream {
 /// Statements that give each capture its name inside the kernel.
 fn bindings(captures: &[Capture], views: &Ident) -> TokenStream {
     let (p, mut rest) = (private(), quote!(#views));
-    let bindings = captures.iter().map(|Capture { name, access, .. }| {
+    let bindings = captures.iter().map(|capture| {
+        let name = &capture.name;
         let view = quote!(#p::Open::open(&#rest.0));
         rest = quote!(#rest.1);
-        match access {
+        match capture.access() {
             Access::Read => quote!(let #name = #view;),
             Access::Undecided => quote!(#[allow(unused_mut)] let mut #name = #view;),
             Access::Write => quote!(#[allow(unused_mut)] let mut #name = &mut #view;),
@@ -118,9 +119,8 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
         if false { break #label #signature.expected(); }
         let #parts = #signature.parts(
             #holders,
-            #fast_math,
             #[inline(always)] |#views, #argument| #returns { #bindings #body },
-            |#signature, #input| #describer,
+            |#signature, #input| (#describer, #fast_math),
         );
         // SAFETY: the two closures are the same code.
         unsafe { #parts.finish() }

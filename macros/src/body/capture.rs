@@ -27,15 +27,25 @@ pub struct Capture {
     /// Its name inside.
     pub name: Ident,
     pub local: usize,
-    pub access: Access,
+    access: Access,
+    /// It is used as a whole, as only a buffer that is not written can be.
+    is_used_whole: bool,
     /// Expressions that borrow it as its undecided uses do.
     pub witnesses: Vec<TokenStream>,
+}
+
+impl Capture {
+    pub fn access(&self) -> Access {
+        if self.access == Access::Undecided && self.is_used_whole { Access::Read } else { self.access }
+    }
 }
 
 /// What is done with a place.
 #[derive(Clone)]
 pub(super) enum Usage {
     Read,
+    /// Only an element of it is read, or its length.
+    Element,
     Assign,
     BorrowMut,
     /// A user's method is called on it: the way from here to that call, and whether it starts with an index.
@@ -46,6 +56,7 @@ impl Usage {
     pub(super) fn of_receiver(method: &Ident) -> Self {
         match name_of(method).as_str() {
             name if names::is_writing_method(name) => Self::BorrowMut,
+            "len" | "is_empty" | "shape" => Self::Element,
             name if names::is_std_method(name) && name != "next" => Self::Read,
             _ => {
                 let borrow = Companion::Borrow.of(method);
@@ -65,6 +76,7 @@ impl Usage {
         match self {
             Self::Method(rest, is_indexed) => Self::Method(Self::then(TokenStream::new(), &rest, is_indexed), true),
             Self::Assign => Self::BorrowMut,
+            Self::Read => Self::Element,
             other => other,
         }
     }
@@ -106,7 +118,7 @@ impl Translator {
         };
         let position = self.captures.iter().position(|capture| capture.name == name).unwrap_or_else(|| {
             let (source, local) = (expr.clone(), self.scope.new_local());
-            self.captures.push(Capture { source, name: name.clone(), local, access: Access::Read, witnesses: Vec::new() });
+            self.captures.push(Capture { source, name: name.clone(), local, access: Access::Read, is_used_whole: false, witnesses: Vec::new() });
             self.captures.len() - 1
         });
         let access = match usage {
@@ -121,7 +133,11 @@ impl Translator {
                 self.captures[position].witnesses.push(quote!(#source[#p::AnyIndex] #rest));
                 Access::Undecided
             }
-            Usage::Read | Usage::Method(..) => Access::Read,
+            Usage::Element => Access::Read,
+            Usage::Read | Usage::Method(..) => {
+                self.captures[position].is_used_whole = true;
+                Access::Read
+            }
         };
         let capture = &mut self.captures[position];
         if access > capture.access {
