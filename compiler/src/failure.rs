@@ -112,6 +112,11 @@ impl Site {
         Self { kind: Kind::Barrier, location, message: vec![Piece::Text(DIVERGENCE)], texts: Vec::new(), words: 0 }
     }
 
+    /// Whether it has a text, as all but a bare `assert!` do.
+    pub fn has_message(&self) -> bool {
+        !matches!(self.kind, Kind::Assert(..)) || !self.message.is_empty()
+    }
+
     /// Rust's own text for this failure. That of a bare `assert!` is empty.
     fn message(&self, words: &[u64]) -> String {
         let mut words = Words { words: words.iter(), texts: &self.texts };
@@ -159,27 +164,6 @@ impl Sites {
         Some(Report { kind, location, message, global_id: [g0, g1, g2], local_id: [l0, l1, l2] })
     }
 
-    /// Describes a panic of the host's copy of the kernel as a device would.
-    ///
-    /// `fallback` locates a panic that no site accounts for. The ids are left at zero.
-    pub fn explain_panic(&self, at: (&str, u32, u32), message: &str, fallback: Location) -> Report {
-        let (file, line, column) = at;
-        let score = |site: &&Site| {
-            let here = site.location.file == file && site.location.line == line;
-            let opening = matches!(site.message.first(), Some(Piece::Text(text)) if message.starts_with(text));
-            match site.kind {
-                Kind::Assert(_, at) if here && at == column => 8,
-                Kind::Assert(..) | Kind::Print(_) => 0,
-                Kind::Panic => 4 * u32::from(here) + 2 * u32::from(opening) + u32::from(here),
-                _ => 4 * u32::from(here) + 2 * u32::from(opening),
-            }
-        };
-        let site = self.0.iter().rev().max_by_key(score).filter(|site| score(site) > 0);
-        let message = if site.is_some_and(|site| site.message.is_empty()) { "" } else { message };
-        let (kind, location) = site.map_or((Kind::Panic, fallback), |site| (site.kind, site.location));
-        Report { kind, location, message: message.to_owned(), global_id: [0; 3], local_id: [0; 3] }
-    }
-
     /// The text in a kernel's log. Its first word counts the words asked for; each entry is a site, counted from 1,
     /// and that site's words. A zero ends a log that ran out of room.
     pub fn printed<'a>(&'a self, log: &'a [u64]) -> impl Iterator<Item = (Stream, String)> + 'a {
@@ -193,4 +177,26 @@ impl Sites {
             Some((stream, site.message(values)))
         })
     }
+}
+
+/// The site that best accounts for a panic of the host's copy at this file, line and column.
+///
+/// A panic inside std, or inside a `macro_rules!`, names another line than its site. Then the message must tell.
+pub fn site_of_panic<'a>(all: impl Iterator<Item = &'a Sites>, at: (&str, u32, u32), message: &str) -> Option<&'a Site> {
+    let (file, line, column) = at;
+    let score = |site: &Site| {
+        let here = site.location.file == file && site.location.line == line;
+        let opens = match site.message.first() {
+            Some(Piece::Text(text)) => message.starts_with(text),
+            Some(_) => false,
+            None => message.starts_with("assertion failed"),
+        };
+        match site.kind {
+            Kind::Assert(_, own) if here && own == column => 8,
+            Kind::Assert(..) => u32::from(opens),
+            Kind::Print(_) => 0,
+            kind => 4 * u32::from(here) + 2 * u32::from(opens) + u32::from(here && kind == Kind::Panic),
+        }
+    };
+    all.flat_map(|sites| &sites.0).filter(|site| score(site) > 0).min_by_key(|site| std::cmp::Reverse(score(site)))
 }

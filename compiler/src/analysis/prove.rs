@@ -37,9 +37,9 @@ pub struct Proof {
 }
 
 impl Proof {
-    /// Whether nothing can fail.
-    pub fn is_complete(&self) -> bool {
-        self.open.is_empty()
+    /// The number of checks that may fail.
+    pub fn open_checks(&self) -> usize {
+        self.open.len()
     }
 
     /// Whether this proves at least the checks that `other` does.

@@ -76,7 +76,7 @@ impl Translator {
                     || names::is_std_type(owner)
                     || names::overloaded_method(owner).is_some() =>
             {
-                quote!(#p::unmarked())
+                quote!(#p::Unmarked)
             }
             Some(_) => {
                 let mut companion = path.clone();
@@ -176,7 +176,7 @@ impl Translator {
         let param = if names::is_number_method(name) { quote!(()) } else { quote!(impl ::core::marker::Sized) };
         let params = call.args.iter().map(|_| &param);
         // Method lookup tries `&mut self` last, so a real companion, which takes `&self`, comes first.
-        let fallback = quote!(fn #companion(&mut self, #(_: #params),*) -> #p::Loose<#p::Unmarked> { #p::unmarked() });
+        let fallback = quote!(fn #companion(&mut self, #(_: #params),*) -> #p::Unmarked { #p::Unmarked });
         let known = self.fallbacks.entry(companion.to_string()).or_insert(Some(fallback));
         known.take_if(|_| turbofish.is_some());
         quote!(#companion #turbofish)
