@@ -182,7 +182,11 @@ impl Sites {
 /// The site that best accounts for a panic of the host's copy at this file, line and column.
 ///
 /// A panic inside std, or inside a `macro_rules!`, names another line than its site. Then the message must tell.
-pub fn site_of_panic<'a>(all: impl Iterator<Item = &'a Sites>, at: (&str, u32, u32), message: &str) -> Option<&'a Site> {
+pub fn site_of_panic<'a>(
+    all: impl Iterator<Item = &'a Sites>,
+    at: (&str, u32, u32),
+    message: &str,
+) -> Option<&'a Site> {
     let (file, line, column) = at;
     let score = |site: &Site| {
         let here = site.location.file == file && site.location.line == line;

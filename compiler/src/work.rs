@@ -87,7 +87,12 @@ impl Work {
     ///
     /// # Errors
     /// Fails if the kernel does what no device can.
-    pub fn new(kernel: Kernel, argument: &Argument, result: Option<&Type>, overloads: &[Overload]) -> Result<Self, Error> {
+    pub fn new(
+        kernel: Kernel,
+        argument: &Argument,
+        result: Option<&Type>,
+        overloads: &[Overload],
+    ) -> Result<Self, Error> {
         lower::lower(kernel, argument, result, overloads).map(|f| Self { f })
     }
 

@@ -27,10 +27,13 @@ struct Repr {
 fn repr(input: &DeriveInput) -> syn::Result<Repr> {
     let mut repr = Repr::default();
     for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
-        let hints = attribute.parse_args_with(syn::punctuated::Punctuated::<syn::Meta, syn::Token![,]>::parse_terminated)?;
+        let hints =
+            attribute.parse_args_with(syn::punctuated::Punctuated::<syn::Meta, syn::Token![,]>::parse_terminated)?;
         for hint in hints.iter().filter_map(|hint| hint.path().get_ident()) {
             match hint.to_string().as_str() {
-                "packed" => return Err(syn::Error::new(hint.span(), "a device reads aligned fields only; remove `packed`")),
+                "packed" => {
+                    return Err(syn::Error::new(hint.span(), "a device reads aligned fields only; remove `packed`"));
+                }
                 "C" => repr.is_c = true,
                 name if is_primitive(name) => repr.integer = Some(hint.clone()),
                 _ => {}
@@ -42,7 +45,13 @@ fn repr(input: &DeriveInput) -> syn::Result<Repr> {
 
 fn variants(input: &DeriveInput) -> syn::Result<Vec<Variant<'_>>> {
     fn variant<'a>(ident: &'a Ident, path: TokenStream, fields: &'a Fields, discriminant: TokenStream) -> Variant<'a> {
-        Variant { ident, path, members: fields.members().collect(), types: fields.iter().map(|field| &field.ty).collect(), discriminant }
+        Variant {
+            ident,
+            path,
+            members: fields.members().collect(),
+            types: fields.iter().map(|field| &field.ty).collect(),
+            discriminant,
+        }
     }
     match &input.data {
         Data::Struct(data) => Ok(vec![variant(&input.ident, quote!(Self), &data.fields, quote!(0))]),
@@ -99,12 +108,18 @@ fn layout(input: &DeriveInput, variants: &[Variant<'_>]) -> syn::Result<(TokenSt
     });
     let zeroable = quote!(#(#zeroable)||*);
     if let (Data::Struct(_), [Variant { members, types, .. }]) = (&input.data, variants) {
-        return Ok((quote!(#p::struct_type::<Self>(&[#(#p::field::<#types>(::core::mem::offset_of!(Self, #members))),*])), zeroable));
+        return Ok((
+            quote!(#p::struct_type::<Self>(&[#(#p::field::<#types>(::core::mem::offset_of!(Self, #members))),*])),
+            zeroable,
+        ));
     }
     let tag = integer.map(|integer| quote!(#integer)).or_else(|| is_c.then(|| quote!(::core::ffi::c_int)));
     let fields = variants.iter().map(|Variant { types, .. }| quote!(&[#(#p::member::<#types>()),*]));
     let (has_layout, tag) = (tag.is_some(), crate::tokens::option(tag.map(|tag| quote!(#p::member::<#tag>()))));
-    Ok((quote!(#p::enum_type::<Self>(::core::option::Option::#tag, #is_c, &[#(#fields),*])), quote!(#has_layout && (#zeroable))))
+    Ok((
+        quote!(#p::enum_type::<Self>(::core::option::Option::#tag, #is_c, &[#(#fields),*])),
+        quote!(#has_layout && (#zeroable)),
+    ))
 }
 
 pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
@@ -112,21 +127,28 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     let (p, quiet, ident, variants, declared) = (private(), quiet(), &input.ident, variants(&input)?, declare(&input)?);
     let mut generics = input.generics.clone();
     let params: Vec<_> = generics.type_params().map(|param| param.ident.clone()).collect();
-    generics.make_where_clause().predicates.extend(params.iter().map(|param| -> syn::WherePredicate { syn::parse_quote!(#param: ::falx::DeviceCopy) }));
+    generics
+        .make_where_clause()
+        .predicates
+        .extend(params.iter().map(|param| -> syn::WherePredicate { syn::parse_quote!(#param: ::falx::DeviceCopy) }));
     let (generics, arguments, bounds) = generics.split_for_impl();
     let (ty, zeroable) = layout(&input, &variants)?;
     let (is_enum, copy) = (matches!(input.data, Data::Enum(_)), quote!(::falx::DeviceCopy));
 
-    let counts: Vec<_> = variants.iter().map(|Variant { types, .. }| {
-        let counts = types.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as #copy>::LEAVES));
-        quote!((0 #(+ #counts)*))
-    }).collect();
+    let counts: Vec<_> = variants
+        .iter()
+        .map(|Variant { types, .. }| {
+            let counts = types.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as #copy>::LEAVES));
+            quote!((0 #(+ #counts)*))
+        })
+        .collect();
     let writes = variants.iter().zip(&counts).map(|(Variant { path, members, .. }, count)| {
         let names: Vec<_> = (0..members.len()).map(|k| format_ident!("field{k}")).collect();
         quote!(match self { #path { #(#members: #names),* } => { #(#copy::write_leaves(#names, out);)* } _ => #p::pad(out, #count) })
     });
     let values: Vec<_> = (0..variants.len()).map(|k| format_ident!("variant{k}")).collect();
-    let reads = variants.iter().map(|Variant { path, members, .. }| quote!(#path { #(#members: #copy::read_leaves(words)),* }));
+    let reads =
+        variants.iter().map(|Variant { path, members, .. }| quote!(#path { #(#members: #copy::read_leaves(words)),* }));
     let (positions, first) = (0..variants.len() as u64, &values[0]);
     Ok(quote! {
         #declared

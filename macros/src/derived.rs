@@ -19,7 +19,8 @@ fn surrounding_attributes(source: &str, line: usize) -> Option<String> {
 }
 
 fn lists(text: &str, name: &str) -> bool {
-    let mut lists = text.split("derive").skip(1).filter_map(|rest| rest.trim_start().strip_prefix('(')?.split(')').next());
+    let mut lists =
+        text.split("derive").skip(1).filter_map(|rest| rest.trim_start().strip_prefix('(')?.split(')').next());
     lists.any(|list| list.split(|c: char| !c.is_alphanumeric()).any(|word| word == name))
 }
 
@@ -28,7 +29,9 @@ pub fn comparisons(attrs: &[Attribute]) -> [bool; 2] {
     let span = Span::call_site();
     let source = span.local_file().and_then(|file| std::fs::read_to_string(file).ok());
     let mut text = source.and_then(|source| surrounding_attributes(&source, span.start().line)).unwrap_or_default();
-    text.extend(attrs.iter().filter(|each| each.path().is_ident("derive")).map(|each| each.to_token_stream().to_string()));
+    text.extend(
+        attrs.iter().filter(|each| each.path().is_ident("derive")).map(|each| each.to_token_stream().to_string()),
+    );
     ["PartialEq", "PartialOrd"].map(|name| lists(&text, name))
 }
 

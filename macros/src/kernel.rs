@@ -110,7 +110,13 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     let describer = translator.describer(&header, code, &shadow);
 
     let (Translated { argument, body, .. }, label) = (&host, syn::Lifetime::new("'__falx_kernel", parts.span()));
-    let stmts = if let Expr::Block(block) = body && block.label.is_none() { &block.block.stmts[..] } else { &[] };
+    let stmts = if let Expr::Block(block) = body
+        && block.label.is_none()
+    {
+        &block.block.stmts[..]
+    } else {
+        &[]
+    };
     let body = if stmts.is_empty() { quote!(#body) } else { quote!(#(#stmts)*) };
     // The early `break` tells rustc the kernel's type, and so the closure's parameter types, before it checks the body.
     Ok(quote!(#label: {

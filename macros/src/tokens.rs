@@ -94,7 +94,9 @@ pub fn replace_self(tokens: TokenStream, replace: &impl Fn(Option<&Ident>) -> Op
     let replaced = tokens.iter().enumerate().map(|(at, token)| match token {
         TokenTree::Ident(ident) if ident == "Self" => {
             let member = match tokens.get(at + 1..at + 4) {
-                Some([TokenTree::Punct(a), TokenTree::Punct(_), TokenTree::Ident(name)]) if a.as_char() == ':' => Some(name),
+                Some([TokenTree::Punct(a), TokenTree::Punct(_), TokenTree::Ident(name)]) if a.as_char() == ':' => {
+                    Some(name)
+                }
                 _ => None,
             };
             replace(member).unwrap_or_else(|| token.to_token_stream())

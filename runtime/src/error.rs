@@ -80,6 +80,9 @@ pub enum Error {
         /// What is wrong, and what the choices are.
         problem: String,
     },
+    /// A Rust kernel does what no device can, or needs what this device lacks.
+    #[error(transparent)]
+    Compile(Box<falx_compiler::Error>),
     /// A SPIR-V module cannot be read, linked or translated.
     #[error(transparent)]
     Spirv(Arc<falx_spirv::Error>),
@@ -128,6 +131,12 @@ impl fmt::Debug for Error {
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         Self::Kernel(Box::new(failure))
+    }
+}
+
+impl From<falx_compiler::Error> for Error {
+    fn from(error: falx_compiler::Error) -> Self {
+        Self::Compile(error.into())
     }
 }
 

@@ -5,6 +5,9 @@
 
 #![allow(dead_code, reason = "the front ends that use the seam are not here yet")]
 
+// The macros write paths that start with `::falx`, here too.
+extern crate self as falx;
+
 mod buffer;
 mod device;
 mod error;
@@ -27,10 +30,18 @@ pub use error::{Error, Limit, Result};
 pub use event::{Event, EventFuture, Profile};
 pub use failure::{Failure, FailureKind};
 pub use falx_devicelib as devicelib;
+pub use falx_macros::{DeviceCopy, device, kernel};
 pub use falx_plugin as plugin;
 pub use falx_plugin::{DeviceFacts, DeviceKind, KernelFacts};
 pub use falx_spirv as spirv;
-pub use kernel::DeviceCopy;
+pub use half::f16;
+#[doc(hidden)]
+pub use kernel::private as __private;
+pub use kernel::{
+    Atomic, AtomicInteger, AtomicNumber, Check, Collective, DeviceCopy, Explanation, Float, Fold, Input, InputView,
+    Kernel, KernelRef, Local, Max, Min, NdItem, NdRange, Number, Operation, Plain, PlainRange, Position, Product,
+    Range, Reduced, Reduction, Shared, SharedView, SubGroup, Sum, View, ViewMut,
+};
 pub use module::{Argument, Arguments, Image, LaunchRange, Module, ModuleKernel, Sampler, SpecValue};
 pub use program::{CacheUsage, ProgramCache};
 pub use queue::{NativeQueue, Queue, QueueBuilder, TaskBuffers};
@@ -38,5 +49,8 @@ pub use settings::Settings;
 
 /// What most programs need: `use falx::prelude::*;`.
 pub mod prelude {
-    pub use crate::{Buffer, Device, DeviceCopy, Event, Module, Queue};
+    pub use crate::{
+        Buffer, Collective, Device, DeviceCopy, Event, Fold, Kernel, Local, Max, Min, Module, NdItem, NdRange, Product,
+        Queue, Shared, Sum, device, kernel,
+    };
 }

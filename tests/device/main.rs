@@ -7,3 +7,6 @@ mod child;
 mod discovery;
 mod events;
 mod precompiled;
+#[rustfmt::skip]
+mod api;
+mod language;

@@ -71,8 +71,12 @@ impl Interval {
             // A divisor has been checked not to be zero.
             Binary::Div if b.low >= 0 && b.high > 0 => corners(Self::new(b.low.max(1), b.high)),
             Binary::Rem if is_natural && a.high < b.low => Some(a),
-            Binary::Rem if b.low >= 0 && b.high > 0 => Some(Self::new(a.low.clamp(1 - b.high, 0), a.high.clamp(0, b.high - 1))),
-            Binary::And => [a, b].into_iter().filter(|x| x.low >= 0).map(|x| x.high).min().map(|high| Self::new(0, high)),
+            Binary::Rem if b.low >= 0 && b.high > 0 => {
+                Some(Self::new(a.low.clamp(1 - b.high, 0), a.high.clamp(0, b.high - 1)))
+            }
+            Binary::And => {
+                [a, b].into_iter().filter(|x| x.low >= 0).map(|x| x.high).min().map(|high| Self::new(0, high))
+            }
             Binary::Or | Binary::Xor if is_natural => {
                 let low = if op == Binary::Or { a.low.max(b.low) } else { 0 };
                 Some(Self::new(low, (a.high.max(b.high) as u128 + 1).next_power_of_two() as i128 - 1))

@@ -156,14 +156,19 @@ impl Prover<'_> {
             Op::Convert => Some(range(0)),
             Op::Unary(Unary::Not) => Interval::apply(Binary::Sub, Interval::point(ty.max() + ty.min()), range(0)),
             Op::Unary(_) => Some(Interval::new(0, ty.bits().into())),
-            Op::Select => Some(range(0).value().map_or_else(|| range(1).join(range(2)), |truth| range(2 - truth as usize))),
-            Op::Compare(op) => self.unwrapped(Binary::Sub, args, depth).map(|difference| Interval::compare(op, difference)),
+            Op::Select => {
+                Some(range(0).value().map_or_else(|| range(1).join(range(2)), |truth| range(2 - truth as usize)))
+            }
+            Op::Compare(op) => {
+                self.unwrapped(Binary::Sub, args, depth).map(|difference| Interval::compare(op, difference))
+            }
             Op::Overflows(op) => {
                 self.unwrapped(op, args, depth).map(|exact| Interval::truth(false, exact.fits(self.f[args[0]].ty)))
             }
-            Op::Get(var) => self.f[var].table.as_deref().and_then(|table| {
-                table.iter().map(|&bits| Interval::point(ty.integer(bits))).reduce(Interval::join)
-            }),
+            Op::Get(var) => self.f[var]
+                .table
+                .as_deref()
+                .and_then(|table| table.iter().map(|&bits| Interval::point(ty.integer(bits))).reduce(Interval::join)),
             _ => None,
         };
         result.filter(|range| range.fits(ty)).unwrap_or(Interval::of(ty))
@@ -186,7 +191,9 @@ impl Prover<'_> {
                 _ if depth == 0 => None,
                 Op::Binary(Binary::Add) => part(0).plus(1, &part(1)),
                 Op::Binary(Binary::Sub) => part(0).plus(-1, &part(1)),
-                Op::Binary(Binary::Mul) => constant(1).map_or_else(|| scaled(constant(0)?, 1), |factor| scaled(factor, 0)),
+                Op::Binary(Binary::Mul) => {
+                    constant(1).map_or_else(|| scaled(constant(0)?, 1), |factor| scaled(factor, 0))
+                }
                 Op::Binary(Binary::Shl) => scaled(1 << (constant(1)? & 63), 0),
                 Op::Convert if self.f[instruction.args[0]].ty.is_integer() => Some(part(0)),
                 _ => None,
@@ -221,8 +228,12 @@ impl Prover<'_> {
         let Some(depth) = depth.checked_sub(1) else { return Some(()) };
         let (ty, args) = (f[value].ty, &f[value].args[..]);
         match (f[value].op, args, new.value()) {
-            (Op::Unary(Unary::Not), &[a], Some(truth)) if ty == Scalar::Bool => self.narrow(a, Interval::point(1 - truth), depth),
-            (Op::Binary(Binary::And), &[a, b], Some(1)) | (Op::Binary(Binary::Or), &[a, b], Some(0)) if ty == Scalar::Bool => {
+            (Op::Unary(Unary::Not), &[a], Some(truth)) if ty == Scalar::Bool => {
+                self.narrow(a, Interval::point(1 - truth), depth)
+            }
+            (Op::Binary(Binary::And), &[a, b], Some(1)) | (Op::Binary(Binary::Or), &[a, b], Some(0))
+                if ty == Scalar::Bool =>
+            {
                 self.narrow(a, new, depth).and_then(|()| self.narrow(b, new, depth))
             }
             (Op::Compare(op), &[a, b], Some(truth)) if f[a].ty.is_integer() => match (op, truth == 1) {
@@ -230,7 +241,9 @@ impl Prover<'_> {
                 (Compare::Le, true) => self.order(a, b, 0, depth),
                 (Compare::Lt, false) => self.order(b, a, 0, depth),
                 (Compare::Le, false) => self.order(b, a, 1, depth),
-                (Compare::Eq, true) | (Compare::Ne, false) => self.order(a, b, 0, depth).and_then(|()| self.order(b, a, 0, depth)),
+                (Compare::Eq, true) | (Compare::Ne, false) => {
+                    self.order(a, b, 0, depth).and_then(|()| self.order(b, a, 0, depth))
+                }
                 _ => match Interval::apply(Binary::Sub, self.range(a, 2), self.range(b, 2))? {
                     Interval { low: 0, .. } => self.order(b, a, 1, depth),
                     Interval { high: 0, .. } => self.order(a, b, 1, depth),
@@ -345,7 +358,9 @@ impl Prover<'_> {
             _ => self.compute(value, 0),
         };
         match (instruction.op, &instruction.args[..]) {
-            (Op::Set(var), &[stored]) if !instruction.ty.is_float() => drop(vars.insert(var, self.range(stored, DEPTH))),
+            (Op::Set(var), &[stored]) if !instruction.ty.is_float() => {
+                drop(vars.insert(var, self.range(stored, DEPTH)))
+            }
             (Op::Check(site), &[holds, ..]) if self.truth(holds) != Interval::TRUE => {
                 self.open.push(site);
                 if f[site].kind != Kind::Overflow {
@@ -355,7 +370,8 @@ impl Prover<'_> {
             (op, &[index, ..]) => {
                 if let Some(memory) = op.memory().filter(|memory| self.is_written[memory.index()]) {
                     let (index, size) = (self.linear(index, 2 * DEPTH), instruction.ty.size());
-                    self.accesses[memory.index()].insert(value, Access { index, size, is_atomic: matches!(op, Op::Atomic(..)) });
+                    self.accesses[memory.index()]
+                        .insert(value, Access { index, size, is_atomic: matches!(op, Op::Atomic(..)) });
                 }
             }
             _ => {}

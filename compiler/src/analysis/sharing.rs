@@ -77,7 +77,8 @@ fn digits(accesses: &[&Access], ids: &[Id], extent: &Extent) -> Option<Vec<Digit
         if *id_steps.get_or_insert_with(|| steps.clone()) != steps {
             return None;
         }
-        let (mut start, mut own) = (bytes.constant, vec![Digit { step: 1, span: access.size as i128 - 1, is_id: false }]);
+        let (mut start, mut own) =
+            (bytes.constant, vec![Digit { step: 1, span: access.size as i128 - 1, is_id: false }]);
         for term in bytes.terms.iter().filter(|term| !matches!(term.atom, Atom::Id(id) if ids.contains(&id))) {
             let ends = [term.factor.checked_mul(term.range.low)?, term.factor.checked_mul(term.range.high)?];
             let (step, span) = (term.factor.abs(), ends[0].checked_sub(ends[1])?.checked_abs()?);

@@ -15,7 +15,8 @@ pub(crate) struct Varying {
 impl Varying {
     /// With `is_mortal`, a failed item may leave any loop that holds no barrier.
     pub(crate) fn of(f: &Function, is_mortal: bool) -> Self {
-        let is_own = |op| matches!(op, Op::Id(Id::Global(_) | Id::Local(_) | Id::SubGroup | Id::SubGroupSize | Id::Lane));
+        let is_own =
+            |op| matches!(op, Op::Id(Id::Global(_) | Id::Local(_) | Id::SubGroup | Id::SubGroupSize | Id::Lane));
         let mut varying = Self {
             values: f.values.iter().map(|instruction| is_own(instruction.op)).collect(),
             vars: vec![false; f.vars.len()],

@@ -32,7 +32,9 @@ impl Emitter<'_> {
             Op::Param(k) => self.params[&k],
             Op::Id(id) => self.id(id),
             Op::Unary(Unary::Neg) => self.m.op(Spv::FNegate, result, &args),
-            Op::Unary(Unary::Not) => self.m.op(if ty == Scalar::Bool { Spv::LogicalNot } else { Spv::Not }, result, &args),
+            Op::Unary(Unary::Not) => {
+                self.m.op(if ty == Scalar::Bool { Spv::LogicalNot } else { Spv::Not }, result, &args)
+            }
             Op::Unary(Unary::LeadingZeros) => self.m.opencl(Std::clz, result, &args),
             Op::Unary(Unary::CountOnes) => self.m.opencl(Std::popcount, result, &args),
             Op::Binary(op) => self.binary(op, ty, &args),
@@ -129,7 +131,8 @@ impl Emitter<'_> {
             }
             (Binary::Min | Binary::Max, _) => {
                 let bool = self.m.scalar(Scalar::Bool);
-                let (is_less, first) = (self.m.op(comparison(Compare::Lt, ty), bool, args), usize::from(op == Binary::Max));
+                let (is_less, first) =
+                    (self.m.op(comparison(Compare::Lt, ty), bool, args), usize::from(op == Binary::Max));
                 return self.m.op(Spv::Select, result, &[is_less, args[first], args[1 - first]]);
             }
         };
@@ -142,7 +145,8 @@ impl Emitter<'_> {
         let spv = match (from, to.is_float()) {
             _ if self.m.scalar(from) == result => return value,
             (Scalar::Bool, is_float) => {
-                let (one, zero) = (self.m.constant(to, if is_float { to.float_bits(1.0) } else { 1 }), self.m.constant(to, 0));
+                let (one, zero) =
+                    (self.m.constant(to, if is_float { to.float_bits(1.0) } else { 1 }), self.m.constant(to, 0));
                 return self.m.op(Spv::Select, result, &[value, one, zero]);
             }
             (Scalar::F32 | Scalar::F64, _) => Spv::FConvert,
@@ -167,10 +171,12 @@ impl Emitter<'_> {
     fn assert_fail(&mut self, site: SiteId, ids: &[Word]) {
         let (Kind::Assert(expression, _), location) = (self.f[site].kind, self.f[site].location) else { return };
         let text = self.m.pointer_to(StorageClass::UniformConstant, Scalar::U8);
-        let [expression, file, function] = [expression, location.file, location.function].map(|each| (self.m.string(each), text));
+        let [expression, file, function] =
+            [expression, location.file, location.function].map(|each| (self.m.string(each), text));
         let line = (self.m.constant(Scalar::U32, location.line.into()), self.m.scalar(Scalar::U32));
         let (void, id) = (self.m.b.type_void(), self.m.scalar(Scalar::U64));
-        let args: Vec<_> = [expression, file, line, function].into_iter().chain(ids.iter().map(|&each| (each, id))).collect();
+        let args: Vec<_> =
+            [expression, file, line, function].into_iter().chain(ids.iter().map(|&each| (each, id))).collect();
         self.m.call(&format!("{LIBRARY}assert_fail"), void, &args);
     }
 }

@@ -95,7 +95,8 @@ impl Emitter<'_> {
     pub(super) fn store(&mut self, memory: Memory, ty: Scalar, index: Word, values: &[Word]) {
         let (pointer, vector) = (self.address(memory, ty, index, values.len()), self.m.lanes(ty, values.len()));
         let value = if let [only] = values { *only } else { self.m.op(Spv::CompositeConstruct, vector, values) };
-        let aligned = [Operand::MemoryAccess(MemoryAccess::ALIGNED), Operand::LiteralBit32((ty.size() * values.len()) as u32)];
+        let aligned =
+            [Operand::MemoryAccess(MemoryAccess::ALIGNED), Operand::LiteralBit32((ty.size() * values.len()) as u32)];
         self.m.effect(Spv::Store, [pointer, value].map(Operand::IdRef).into_iter().chain(aligned));
     }
 

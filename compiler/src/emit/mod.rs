@@ -129,7 +129,9 @@ impl Emitter<'_> {
             }
             let (variable, stored) = (&self.f[var], memory::stored(self.f[var].ty));
             let id = match (variable.len, &variable.table) {
-                (Some(len), Some(table)) => self.m.global_array(StorageClass::UniformConstant, stored, len, Some(table)),
+                (Some(len), Some(table)) => {
+                    self.m.global_array(StorageClass::UniformConstant, stored, len, Some(table))
+                }
                 (Some(len), None) => {
                     let array = self.m.array(stored, len);
                     self.m.variable(array)

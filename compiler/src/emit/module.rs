@@ -32,7 +32,9 @@ impl Module {
     pub(super) fn new() -> Self {
         let mut b = Builder::new();
         b.set_version(1, 0);
-        [Capability::Addresses, Capability::Linkage, Capability::Kernel].into_iter().for_each(|each| b.capability(each));
+        [Capability::Addresses, Capability::Linkage, Capability::Kernel]
+            .into_iter()
+            .for_each(|each| b.capability(each));
         b.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
         let opencl = b.ext_inst_import("OpenCL.std");
         Self {

@@ -36,7 +36,9 @@ pub(super) fn fold(f: &Function, op: Op, ty: Scalar, args: &[Value]) -> Option<F
         Op::Unary(Unary::Not) if inner.op == op => inner.args[0],
         Op::Bitcast if inner.op == op && f[inner.args[0]].ty == ty => inner.args[0],
         Op::Convert if inner.op == op && f[inner.args[0]].ty == ty && is_widening(ty, from) => inner.args[0],
-        Op::Binary(Binary::Sub) if ty.is_integer() && inner.op == Op::Binary(Binary::Add) && inner.args[0] == args[1] => {
+        Op::Binary(Binary::Sub)
+            if ty.is_integer() && inner.op == Op::Binary(Binary::Add) && inner.args[0] == args[1] =>
+        {
             inner.args[1]
         }
         Op::Binary(op) if !ty.is_float() => identity(op, ty, args, a, b)?,

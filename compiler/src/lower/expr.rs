@@ -50,7 +50,9 @@ impl Lowerer<'_> {
         match *expr {
             Expr::At(line, inner) => self.at(line, |cx| cx.expr(inner)),
             Expr::Int(number, literal) => self.integer_literal(number.into(), literal),
-            Expr::Float(text, Literal::Inferred(slot) | Literal::Cast(slot)) => self.scalar_fact(slot).and_then(|ty| self.float_literal(text, ty)),
+            Expr::Float(text, Literal::Inferred(slot) | Literal::Cast(slot)) => {
+                self.scalar_fact(slot).and_then(|ty| self.float_literal(text, ty))
+            }
             Expr::Bool(truth) => Ok(self.b.bool(truth).into()),
             Expr::Text(text) => Ok(Value::Node(Kind::Text(text), Vec::new())),
             Expr::Constant(slot) => self.constant(slot),
@@ -98,7 +100,9 @@ impl Lowerer<'_> {
                 let (end, _) = self.targets(label)?;
                 self.jump(end, value)
             }),
-            Expr::Continue(label) => self.targets(label).and_then(|(end, next)| self.jump(next.unwrap_or(end), Value::UNIT)),
+            Expr::Continue(label) => {
+                self.targets(label).and_then(|(end, next)| self.jump(next.unwrap_or(end), Value::UNIT))
+            }
             Expr::Return(value) => self.optional(value).and_then(|value| self.leave(value)),
             Expr::Try(inner) => self.expr(inner).and_then(|value| self.question_mark(value)),
             Expr::Closure(closure) => self.closure(closure),

@@ -139,7 +139,11 @@ impl Lowerer<'_> {
             let mut message = Message::default();
             if let Some((op, ..)) = sides {
                 let is_eq = op == Operator::Eq;
-                message.text(if is_eq { "assertion `left == right` failed" } else { "assertion `left != right` failed" });
+                message.text(if is_eq {
+                    "assertion `left == right` failed"
+                } else {
+                    "assertion `left != right` failed"
+                });
                 message.text(if assert.message.is_some() { ": " } else { "" });
             }
             assert.message.iter().try_for_each(|format| cx.add_format(&mut message, format))?;

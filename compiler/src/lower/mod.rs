@@ -21,9 +21,9 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-pub use self::message::LOG_WORDS;
 use self::cell::Cells;
 use self::control::{Join, JoinId};
+pub use self::message::LOG_WORDS;
 use self::place::Place;
 use self::value::Value;
 use crate::error::Error;

@@ -255,7 +255,8 @@ impl Lowerer<'_> {
         if !ty.is_signed() {
             return self.b.bool(false);
         }
-        let (is_min, is_minus_one) = (self.b.compare_with(Compare::Eq, a, ty.min()), self.b.compare_with(Compare::Eq, b, -1));
+        let (is_min, is_minus_one) =
+            (self.b.compare_with(Compare::Eq, a, ty.min()), self.b.compare_with(Compare::Eq, b, -1));
         self.b.and(is_min, is_minus_one)
     }
 

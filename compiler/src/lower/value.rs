@@ -36,7 +36,10 @@ pub(super) enum Kind {
     Repeat(usize),
     Text(&'static str),
     /// Any range but `a..b`, which is a struct; it holds the ends that it has.
-    Range { start: bool, end: Option<Limit> },
+    Range {
+        start: bool,
+        end: Option<Limit>,
+    },
     /// It holds its captures.
     Closure(Code),
     Function(FunctionItem),

@@ -218,7 +218,8 @@ impl Rule for Converge<'_> {
             (Op::Binary(Binary::Div | Binary::Rem), &[x, divisor]) if item.ty.is_integer() => {
                 let mut is_bad = b.compare_with(Compare::Eq, divisor, 0);
                 if item.ty.is_signed() {
-                    let (is_min, flips) = (b.compare_with(Compare::Eq, x, item.ty.min()), b.compare_with(Compare::Eq, divisor, -1));
+                    let (is_min, flips) =
+                        (b.compare_with(Compare::Eq, x, item.ty.min()), b.compare_with(Compare::Eq, divisor, -1));
                     let overflows = b.and(is_min, flips);
                     is_bad = b.or(is_bad, overflows);
                 }

@@ -89,7 +89,8 @@ impl Forward {
     fn arm(&mut self, b: &mut Builder, fill: impl FnOnce(&mut Self, &mut Builder)) -> Arm {
         let mark = self.undo.len();
         let block = b.nested(|b| fill(self, b));
-        let sets = assigned(&b.f, &block).into_iter().map(|var| (var, self.known.get(&Key::Var(var)).copied())).collect();
+        let sets =
+            assigned(&b.f, &block).into_iter().map(|var| (var, self.known.get(&Key::Var(var)).copied())).collect();
         for (key, old) in self.undo.drain(mark..).rev() {
             match old {
                 Some(old) => self.known.insert(key, old),
@@ -108,9 +109,7 @@ impl Forward {
     }
 
     fn branch(&mut self, b: &mut Builder, condition: Value, first_inner: usize, arms: [Arm; 2]) {
-        let is_assignment = |f: &Function, stmt: &Stmt| {
-            matches!(stmt, Stmt::Do(value) if matches!(f[*value].op, Op::Set(_)) && f[*value].args.len() == 1)
-        };
+        let is_assignment = |f: &Function, stmt: &Stmt| matches!(stmt, Stmt::Do(value) if matches!(f[*value].op, Op::Set(_)) && f[*value].args.len() == 1);
         let work: Vec<_> = arms.iter().flat_map(|arm| &arm.block).filter(|stmt| !is_assignment(&b.f, stmt)).collect();
         let is_straight = work.len() <= MAX_SPECULATED
             && work.iter().all(|stmt| matches!(stmt, Stmt::Do(value) if b.f[*value].is_speculable(&b.f)));
@@ -120,7 +119,8 @@ impl Forward {
         } else {
             b.push(Stmt::If(condition, arms[0].block.clone(), arms[1].block.clone()));
         }
-        let mut vars: Vec<_> = (0..2).filter(|&k| !leaves[k]).flat_map(|k| &arms[k].sets).map(|(var, _)| *var).collect();
+        let mut vars: Vec<_> =
+            (0..2).filter(|&k| !leaves[k]).flat_map(|k| &arms[k].sets).map(|(var, _)| *var).collect();
         vars.sort_unstable();
         vars.dedup();
         for var in vars {

@@ -87,10 +87,17 @@ fn saturate(b: &mut Builder, x: Value, to: Scalar) -> Value {
     b.select(is_high, max, result)
 }
 
-fn float_atomic(b: &mut Builder, target: &Target, what: (Atomic, Memory, Scalar), index: Value, operands: &[Value]) -> Value {
+fn float_atomic(
+    b: &mut Builder,
+    target: &Target,
+    what: (Atomic, Memory, Scalar),
+    index: Value,
+    operands: &[Value],
+) -> Value {
     let (op, memory, ty) = what;
     let on_bits = |b: &mut Builder, op, operands: &[Value]| {
-        let args: Vec<_> = std::iter::once(index).chain(operands.iter().map(|&x| b.bitcast(x, ty.unsigned()))).collect();
+        let args: Vec<_> =
+            std::iter::once(index).chain(operands.iter().map(|&x| b.bitcast(x, ty.unsigned()))).collect();
         b.emit(Op::Atomic(op, memory), ty.unsigned(), &args)
     };
     let Atomic::Apply(mut op) = op else {

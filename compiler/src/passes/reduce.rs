@@ -125,7 +125,8 @@ pub(crate) fn reduce(body: &Function, combine: &Function, axes: usize, group: us
     let mut half = group / 2;
     while half > 0 {
         // The upper half hands over. Each item does so once, so no word is written twice.
-        let (is_lower, is_active) = (b.compare_with(Compare::Lt, lane, half as i128), b.compare_with(Compare::Lt, lane, 2 * half as i128));
+        let (is_lower, is_active) =
+            (b.compare_with(Compare::Lt, lane, half as i128), b.compare_with(Compare::Lt, lane, 2 * half as i128));
         let is_upper = b.binary(Binary::Xor, is_lower, is_active);
         b.when(is_upper, |b| total.store_words(b, tree, lane));
         b.emit(Op::Barrier(site), Scalar::Bool, &[]);

@@ -20,7 +20,8 @@ pub(super) fn relax(f: Function, target: &Target) -> Function {
 }
 
 fn relaxed(b: &mut Builder, item: &Item, target: &Target) -> Option<Value> {
-    let factors = |b: &Builder, x: Value| (b.f[x].op == Op::Binary(Binary::Mul)).then(|| [0, 1].map(|k| b.f[x].args[k]));
+    let factors =
+        |b: &Builder, x: Value| (b.f[x].op == Op::Binary(Binary::Mul)).then(|| [0, 1].map(|k| b.f[x].args[k]));
     let multiply_add = if target.has_fast_fma { "fma" } else { "mad" };
     match (item.op, &item.args[..]) {
         _ if !item.ty.is_float() => None,

@@ -74,7 +74,8 @@ pub(crate) fn groups(f: &Function, axes: usize, size: Option<[usize; 3]>) -> Fun
         b.id(id)
     };
     let is_read = |memory| f.uses(|op| op.memory() == Some(memory) && !matches!(op, Op::Store(_)));
-    let locals: Vec<_> = f.all_memories().filter(|(memory, region)| region.space == Space::Local && is_read(*memory)).collect();
+    let locals: Vec<_> =
+        f.all_memories().filter(|(memory, region)| region.space == Space::Local && is_read(*memory)).collect();
     let mut is_cleared = false;
     for (memory, region) in locals {
         if let Origin::Argument(Some(len)) = region.origin {

@@ -34,8 +34,11 @@ impl Translator {
             Expr::Path(path) => Some(path.clone()),
             _ => None,
         };
-        let is_local = |path: &ExprPath| path.path.get_ident().is_some_and(|f| matches!(self.scope.meaning(f), Meaning::Local(_)));
-        let Some((path, last)) = path.as_ref().filter(|path| !is_local(path)).and_then(|path| Some((path, path.path.segments.last()?))) else {
+        let is_local =
+            |path: &ExprPath| path.path.get_ident().is_some_and(|f| matches!(self.scope.meaning(f), Meaning::Local(_)));
+        let Some((path, last)) =
+            path.as_ref().filter(|path| !is_local(path)).and_then(|path| Some((path, path.path.segments.last()?)))
+        else {
             let (callee, args) = (self.expr(&mut call.func), self.exprs(&mut call.args));
             return quote!(Expr::Apply(&#callee, #args));
         };
@@ -62,7 +65,13 @@ impl Translator {
         }
     }
 
-    fn path_call(&mut self, call: &mut ExprCall, path: &ExprPath, ident: &Ident, owner: Option<&str>) -> (TokenStream, TokenStream) {
+    fn path_call(
+        &mut self,
+        call: &mut ExprCall,
+        path: &ExprPath,
+        ident: &Ident,
+        owner: Option<&str>,
+    ) -> (TokenStream, TokenStream) {
         let (p, at, name) = (private(), ident.span(), name_of(ident));
         let args = self.exprs(&mut call.args);
         let (function, result, callee) = (self.slot(ends(path).0), self.slot(ends(path).0), self.slot(at));
@@ -80,7 +89,13 @@ impl Translator {
             }
             Some(_) => {
                 let mut companion = path.clone();
-                companion.path.segments.iter_mut().last().into_iter().for_each(|last| last.ident = Companion::Path.of(ident));
+                companion
+                    .path
+                    .segments
+                    .iter_mut()
+                    .last()
+                    .into_iter()
+                    .for_each(|last| last.ident = Companion::Path.of(ident));
                 quote!(#companion #formal_args)
             }
             None => free_companion(path, ident, &formal_args),
@@ -128,7 +143,8 @@ impl Translator {
         }
         let typed = result_type(&result, &name, names::is_typed_by_result(&name));
         let is_unwrap = matches!(name.as_str(), "unwrap" | "expect");
-        let error = if is_unwrap { quote!((&&&#target).error_formatter()) } else { quote!(::core::option::Option::None) };
+        let error =
+            if is_unwrap { quote!((&&&#target).error_formatter()) } else { quote!(::core::option::Option::None) };
         let fact = self.fact(quote!(#marked.fact(#typed, #error)));
         let close = call.paren_token.span.close();
         self.shadow(expr, |call| quote_spanned! {close=>
@@ -140,7 +156,7 @@ impl Translator {
     /// Adds the arguments' nodes, and gives what the companion takes in their place.
     fn method_args(&mut self, call: &mut ExprMethodCall, name: &str, nodes: &mut Vec<TokenStream>) -> Vec<TokenStream> {
         if let (Some(arity), Some(last)) = (names::callback_arity(name), call.args.last_mut()) {
-            self.as_closure(last, arity);
+            as_closure(last, arity, name.starts_with("map"));
         }
         let stand_ins = call.args.iter_mut().map(|arg| {
             if let Expr::Closure(closure) = unwrapped(arg) {
@@ -158,15 +174,6 @@ impl Translator {
             quote!(#slot.get())
         });
         stand_ins.collect()
-    }
-
-    /// Writes `.map(Point::length)` as `.map(|x| Point::length(x))`, since only a call has a companion.
-    fn as_closure(&self, arg: &mut Expr, arity: usize) {
-        let Expr::Path(path) = unwrapped(arg).clone() else { return };
-        if path.path.get_ident().is_none_or(|ident| names::is_capitalised(&name_of(ident))) {
-            let params: Vec<_> = (0..arity).map(|k| hidden(&format!("item{k}"))).collect();
-            *arg = syn::parse_quote_spanned!(ends(&path).0=> |#(#params),*| #path(#(#params),*));
-        }
     }
 
     /// The companion's name and generic arguments. It also declares the companion that unmarked types get.
@@ -198,8 +205,23 @@ fn result_type(result: &Ident, name: &str, is_needed: bool) -> TokenStream {
 fn free_companion(path: &ExprPath, ident: &Ident, args: &TokenStream) -> TokenStream {
     let (p, mut plain) = (private(), path.path.clone());
     let generics = plain.segments.iter_mut().last().map(|last| std::mem::take(&mut last.arguments));
-    let fallback = if names::is_std_function(&name_of(ident)) { quote!(std_function) } else { quote!(unmarked_function) };
+    let fallback =
+        if names::is_std_function(&name_of(ident)) { quote!(std_function) } else { quote!(unmarked_function) };
     quote_spanned! {ident.span()=>
         ({ use #p::#fallback as __falx_callee; { use #plain as __falx_callee; __falx_callee!(#ident #generics #args) } })
+    }
+}
+
+/// Writes `.map(Point::length)` as `.map(|x| Point::length(x))`, since only a call has a companion.
+fn as_closure(arg: &mut Expr, arity: usize, may_construct: bool) {
+    let Expr::Path(path) = unwrapped(arg).clone() else { return };
+    let name = path.path.segments.last().map(|last| name_of(&last.ident)).unwrap_or_default();
+    let is_function = match names::is_capitalised(&name) {
+        true => may_construct && name.contains(char::is_lowercase),
+        false => path.path.get_ident().is_none(),
+    };
+    if is_function {
+        let params: Vec<_> = (0..arity).map(|k| hidden(&format!("item{k}"))).collect();
+        *arg = syn::parse_quote_spanned!(ends(&path).0=> |#(#params),*| #path(#(#params),*));
     }
 }

@@ -118,7 +118,14 @@ impl Translator {
         };
         let position = self.captures.iter().position(|capture| capture.name == name).unwrap_or_else(|| {
             let (source, local) = (expr.clone(), self.scope.new_local());
-            self.captures.push(Capture { source, name: name.clone(), local, access: Access::Read, is_used_whole: false, witnesses: Vec::new() });
+            self.captures.push(Capture {
+                source,
+                name: name.clone(),
+                local,
+                access: Access::Read,
+                is_used_whole: false,
+                witnesses: Vec::new(),
+            });
             self.captures.len() - 1
         });
         let access = match usage {

@@ -114,7 +114,8 @@ impl Translator {
                 quote!(Expr::Range(#start, #end, #limit))
             }
             Expr::Field(field) => {
-                let (base, name) = (self.used(&mut field.base, usage.through_field(&field.member)), member_name(&field.member));
+                let (base, name) =
+                    (self.used(&mut field.base, usage.through_field(&field.member)), member_name(&field.member));
                 quote!(Expr::Field(&#base, #name))
             }
             Expr::Index(index) => self.index(index, usage),
@@ -147,11 +148,13 @@ impl Translator {
             Expr::Try(question) => {
                 let (inner, p, at) = (self.expr(&mut question.expr), private(), question.question_token.span);
                 let (operand, value) = (question.expr.clone(), hidden("value"));
-                self.shadow(expr, |_| quote_spanned! {at=>
-                    (match #p::Branch::branch(#operand) {
-                        ::core::result::Result::Ok(#value) => #value,
-                        ::core::result::Result::Err(#value) => return #p::Resume::resume(#value),
-                    })
+                self.shadow(expr, |_| {
+                    quote_spanned! {at=>
+                        (match #p::Branch::branch(#operand) {
+                            ::core::result::Result::Ok(#value) => #value,
+                            ::core::result::Result::Err(#value) => return #p::Resume::resume(#value),
+                        })
+                    }
                 });
                 quote!(Expr::Try(&#inner))
             }
@@ -170,7 +173,9 @@ impl Translator {
                 let (label, body) = self.jump_target(name.as_ref(), false, block);
                 quote!(Expr::Labelled(#label, &#body))
             }
-            Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => self.block(block, None),
+            Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+                self.block(block, None)
+            }
             Expr::Let(test) => {
                 let (scrutinee, pat) = (self.expr(&mut test.expr), self.refutable(&mut test.pat));
                 // Its variables last to the end of the `if` or `while`.
@@ -248,7 +253,10 @@ impl Translator {
                 Stmt::Item(syn::Item::Fn(function)) => self.scope.declare_item(&function.sig.ident),
                 Stmt::Macro(call) => {
                     let semicolon = call.semi_token;
-                    *stmt = Stmt::Expr(Expr::Macro(syn::ExprMacro { attrs: call.attrs.clone(), mac: call.mac.clone() }), semicolon);
+                    *stmt = Stmt::Expr(
+                        Expr::Macro(syn::ExprMacro { attrs: call.attrs.clone(), mac: call.mac.clone() }),
+                        semicolon,
+                    );
                 }
                 _ => {}
             }
@@ -365,7 +373,8 @@ impl Translator {
             return quote!(Expr::Local(#local));
         }
         let mut segments = path.path.segments.iter().rev().map(|segment| &segment.ident);
-        let is_none = segments.next().is_some_and(|last| last == "None") && segments.next().is_none_or(|ty| ty == "Option");
+        let is_none =
+            segments.next().is_some_and(|last| last == "None") && segments.next().is_none_or(|ty| ty == "Option");
         if is_none { quote!(Expr::None) } else { self.constant(expr) }
     }
 
@@ -452,18 +461,26 @@ impl Translator {
         let (slots, result): (Vec<_>, _) = (names.iter().map(|_| self.slot(at)).collect(), self.slot(at));
         if self.copy == Copy::Shadow {
             // Parameters are bound in code that cannot be reached, where rustc checks no borrows.
-            let pats: Vec<_> = closure.inputs.iter_mut().zip(&names).map(|(param, name)| {
-                let pat = if let syn::Pat::Type(typed) = param { &mut *typed.pat } else { param };
-                std::mem::replace(pat, syn::Pat::Verbatim(quote!(#name)))
-            }).collect();
-            self.shadow(&mut closure.body, |body| quote!({
-                loop {}
-                #(#slots.place(&#names); let #pats = #names;)*
-                if false { return #result.get(); }
-                #body
-            }));
+            let pats: Vec<_> = closure
+                .inputs
+                .iter_mut()
+                .zip(&names)
+                .map(|(param, name)| {
+                    let pat = if let syn::Pat::Type(typed) = param { &mut *typed.pat } else { param };
+                    std::mem::replace(pat, syn::Pat::Verbatim(quote!(#name)))
+                })
+                .collect();
+            self.shadow(&mut closure.body, |body| {
+                quote!({
+                    loop {}
+                    #(#slots.place(&#names); let #pats = #names;)*
+                    if false { return #result.get(); }
+                    #body
+                })
+            });
         }
-        let node = quote!(Closure { captures: &[#(#captures),*], by_move: #by_move, params: &[#(#params),*], body: #body });
+        let node =
+            quote!(Closure { captures: &[#(#captures),*], by_move: #by_move, params: &[#(#params),*], body: #body });
         (quote!(Expr::Closure(&#node)), quote!(|#(#names),*| { loop {} #(#slots.place(&#names);)* #result.get() }))
     }
 }

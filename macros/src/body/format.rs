@@ -40,7 +40,9 @@ impl Translator {
             "cfg" | "line" | "column" | "file" | "concat" | "stringify" => return self.constant(expr),
             "matches" => return self.matches(expr),
             "__falx_import" => self.import(mac),
-            "vec" | "format" => Err(syn::Error::new_spanned(&mac, "a device cannot allocate; use an array of fixed length")),
+            "vec" | "format" => {
+                Err(syn::Error::new_spanned(&mac, "a device cannot allocate; use an array of fixed length"))
+            }
             _ => self.with_arguments(mac, &name),
         };
         match translated {
@@ -59,7 +61,11 @@ impl Translator {
     fn matches(&mut self, expr: &mut Expr) -> TokenStream {
         let Expr::Macro(syn::ExprMacro { mac, .. }) = &*expr else { return self.expr(expr) };
         let parsed = mac.parse_body_with(|input: ParseStream<'_>| {
-            let (value, _, pat) = (input.parse::<Expr>()?, input.parse::<Token![,]>()?, input.call(syn::Pat::parse_multi_with_leading_vert)?);
+            let (value, _, pat) = (
+                input.parse::<Expr>()?,
+                input.parse::<Token![,]>()?,
+                input.call(syn::Pat::parse_multi_with_leading_vert)?,
+            );
             let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?.into_iter();
             input.parse::<Option<Token![,]>>()?;
             syn::parse2(quote!((match (#value) { #pat #(if #guard)* => true, _ => false })))
@@ -98,7 +104,8 @@ impl Translator {
                 return Err(syn::Error::new_spanned(&call.path, message));
             }
         };
-        let mut args: Vec<_> = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?.into_iter().collect();
+        let mut args: Vec<_> =
+            call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?.into_iter().collect();
         let translated = if let Some(stream) = stream {
             let mut nothing = [syn::parse_quote!("")];
             let format = if args.is_empty() { &mut nothing[..] } else { &mut args[..] };
@@ -121,14 +128,16 @@ impl Translator {
 
     fn assert(&mut self, call: &Macro, name: &str, args: &mut [Expr]) -> syn::Result<(TokenStream, TokenStream)> {
         let (p, at, debug_only) = (private(), ends(&call.path).0, name.starts_with("debug_"));
-        let comparison = [("_eq", "Eq", "=="), ("_ne", "Ne", "!=")].into_iter().find(|(suffix, ..)| name.ends_with(suffix));
+        let comparison =
+            [("_eq", "Eq", "=="), ("_ne", "Ne", "!=")].into_iter().find(|(suffix, ..)| name.ends_with(suffix));
         let (tested, message) = args
             .split_at_mut_checked(if comparison.is_some() { 2 } else { 1 })
             .ok_or_else(|| syn::Error::new_spanned(call, "this assert needs more arguments"))?;
         let texts: Vec<_> = tested.iter().map(|side| source_text(side.to_token_stream())).collect();
         let (text, test, test_shadow) = if let Some((_, op, sign)) = comparison {
             let mut sides: Vec<_> = tested.iter_mut().map(|side| (None, side)).collect();
-            let (Formatted { node, shadow }, slots) = self.values(&LitStr::new("\n  left: {:?}\n right: {:?}", at), &mut sides, "");
+            let (Formatted { node, shadow }, slots) =
+                self.values(&LitStr::new("\n  left: {:?}\n right: {:?}", at), &mut sides, "");
             let (op, left, right) = (format_ident!("{op}"), &slots[0], &slots[1]);
             let overload = self.overload("eq", left, right);
             let fact = self.fact(quote!(#p::Fact::Overload(#overload)));
@@ -140,15 +149,18 @@ impl Translator {
             (texts.concat(), quote!(Test::Holds(#node)), quote!(#path!(#(#tested)*, "");))
         };
         let message = if message.is_empty() { None } else { Some(self.format(message, "")?) };
-        let (node, shadow) = (option(message.as_ref().map(|message| &message.node)), message.map(|message| message.shadow));
+        let (node, shadow) =
+            (option(message.as_ref().map(|message| &message.node)), message.map(|message| message.shadow));
         let column = at.start().column as u32 + 1;
-        let assert = quote!(Assert { test: #test, text: #text, column: #column, debug_only: #debug_only, message: #node });
+        let assert =
+            quote!(Assert { test: #test, text: #text, column: #column, debug_only: #debug_only, message: #node });
         Ok((quote!(Expr::Assert(&#assert)), quote!(#test_shadow #shadow)))
     }
 
     /// A format string and its arguments.
     fn format(&mut self, args: &mut [Expr], ending: &str) -> syn::Result<Formatted> {
-        let (mut first, given) = args.split_first_mut().ok_or_else(|| syn::Error::new(Span::call_site(), "no format"))?;
+        let (mut first, given) =
+            args.split_first_mut().ok_or_else(|| syn::Error::new(Span::call_site(), "no format"))?;
         while let Expr::Group(group) = first {
             first = &mut group.expr;
         }
@@ -164,7 +176,8 @@ impl Translator {
             .collect();
         let mut inline = Vec::<(String, Expr)>::new();
         for name in inline_names(&format.value()) {
-            let is_known = values.iter().any(|(own, _)| own.as_ref() == Some(&name)) || inline.iter().any(|(own, _)| *own == name);
+            let is_known =
+                values.iter().any(|(own, _)| own.as_ref() == Some(&name)) || inline.iter().any(|(own, _)| *own == name);
             // Rustc reports a placeholder that is no name.
             if let (false, Ok(mut ident)) = (is_known, syn::parse_str::<Ident>(&name)) {
                 ident.set_span(format.span());
@@ -178,7 +191,12 @@ impl Translator {
     }
 
     /// Tags the values of a format, and gives their slots too. The caller puts the values themselves in the shadow.
-    fn values(&mut self, format: &LitStr, values: &mut [(Option<String>, &mut Expr)], ending: &str) -> (Formatted, Vec<Ident>) {
+    fn values(
+        &mut self,
+        format: &LitStr,
+        values: &mut [(Option<String>, &mut Expr)],
+        ending: &str,
+    ) -> (Formatted, Vec<Ident>) {
         let (p, words, formatter) = (private(), hidden("words"), self.slot(format.span()));
         let nodes: Vec<_> = values.iter_mut().map(|(_, value)| self.expr(value)).collect();
         let slots: Vec<_> = values.iter_mut().map(|(_, value)| self.tag_place(value)).collect();

@@ -40,7 +40,9 @@ impl Translator {
             Pat::Rest(_) => return quote!(Pat::Rest),
             Pat::Paren(paren) => return self.pattern(&mut paren.pat, context),
             Pat::Ident(binding) => return self.binding(binding, context),
-            Pat::Path(path) => return self.named_value(&Expr::Path(path.clone()), &last_name(&path.path).unwrap_or_default()),
+            Pat::Path(path) => {
+                return self.named_value(&Expr::Path(path.clone()), &last_name(&path.path).unwrap_or_default());
+            }
             Pat::Type(typed) if !self.is_reborrowed(&typed.ty) => return self.pattern(&mut typed.pat, context),
             Pat::Type(syn::PatType { pat: inner, .. }) => (quote!(Reborrow), self.boxed(inner, context)),
             Pat::Reference(reference) => (quote!(Deref), self.boxed(&mut reference.pat, context)),
@@ -49,7 +51,8 @@ impl Translator {
             Pat::Tuple(tuple) => (quote!(Tuple), self.patterns(&mut tuple.elems, context)),
             Pat::Slice(slice) => (quote!(Slice), self.patterns(&mut slice.elems, context)),
             Pat::Range(range) => {
-                let [start, end] = [&range.start, &range.end].map(|end| option(end.as_ref().map(|end| self.known(end))));
+                let [start, end] =
+                    [&range.start, &range.end].map(|end| option(end.as_ref().map(|end| self.known(end))));
                 let limit = limit(&range.limits);
                 (quote!(Range), quote!(#start, #end, #limit))
             }
@@ -138,7 +141,9 @@ impl Translator {
             Lit::Byte(byte) => byte.value().to_string(),
             Lit::Int(int) => format!("{sign}{}", int.base10_digits()),
             Lit::Float(float) => format!("{sign}{}", float.base10_digits()),
-            _ => self.refuse(expr, "a device matches numbers, not text; use an enum, or bytes such as `b'a'`").to_string(),
+            _ => self
+                .refuse(expr, "a device matches numbers, not text; use an enum, or bytes such as `b'a'`")
+                .to_string(),
         };
         text.parse::<i128>().map_or_else(|_| quote!(Known::Float(#text)), |number| quote!(Known::Int(#number)))
     }

@@ -120,7 +120,13 @@ impl Scope {
             Some(name) => target.name.as_ref().is_some_and(|own| own.ident == name.ident),
             None => target.is_loop,
         });
-        let is_same = |target: &&Target| target.name.as_ref().map(|own| context(&own.ident)) == name.map(|name| context(&name.ident));
-        named.clone().find(|target| name.is_none() || is_same(target)).or_else(|| named.next()).map_or(0, |target| target.label)
+        let is_same = |target: &&Target| {
+            target.name.as_ref().map(|own| context(&own.ident)) == name.map(|name| context(&name.ident))
+        };
+        named
+            .clone()
+            .find(|target| name.is_none() || is_same(target))
+            .or_else(|| named.next())
+            .map_or(0, |target| target.label)
     }
 }

@@ -4,7 +4,9 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, Block, Expr, FnArg, GenericParam, Generics, Pat, ReceiverKind, ReturnType, Signature, Type, Visibility};
+use syn::{
+    Attribute, Block, Expr, FnArg, GenericParam, Generics, Pat, ReceiverKind, ReturnType, Signature, Type, Visibility,
+};
 
 use crate::body::{Copy, Header, Owner, Translator};
 use crate::names::Companion;
@@ -56,13 +58,35 @@ impl Visit<'_> for Unnameable {
     }
 }
 
+/// The shadow cannot name `impl Fn(u32)` as its result, so a closure that is returned gets the parameter types itself.
+fn annotate_returned_closure(output: &ReturnType, body: &mut Block) {
+    if let (ReturnType::Type(_, ty), Some(syn::Stmt::Expr(Expr::Closure(closure), None))) =
+        (output, body.stmts.last_mut())
+        && let Type::ImplTrait(opaque) = &**ty
+        && let Some(syn::TypeParamBound::Trait(bound)) = opaque.bounds.first()
+        && let Some(syn::PathArguments::Parenthesized(signature)) =
+            bound.path.segments.last().map(|last| &last.arguments)
+    {
+        for (param, input) in
+            closure.inputs.iter_mut().zip(&signature.inputs).filter(|(param, _)| !matches!(param, Pat::Type(_)))
+        {
+            let (pat, ty) = (param.clone().into(), syn::parse_quote!(#input));
+            *param = Pat::Type(syn::PatType { attrs: Vec::new(), pat, colon_token: Default::default(), ty });
+        }
+    }
+}
+
 impl Function {
     pub(super) fn new(attrs: &[Attribute], sig: &Signature, outer: &Generics) -> Self {
         let (mut sig, own_arguments, quiet) = (sig.clone(), arguments(&sig.generics), quiet());
         sig.inputs.iter_mut().for_each(|input| NameImplTraits(&mut sig.generics).visit_fn_arg_mut(input));
         let cfgs = attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
         Self {
-            type_params: outer.type_params().chain(sig.generics.type_params()).map(|param| param.ident.clone()).collect(),
+            type_params: outer
+                .type_params()
+                .chain(sig.generics.type_params())
+                .map(|param| param.ident.clone())
+                .collect(),
             sig,
             own_arguments,
             is_in_trait: false,
@@ -106,22 +130,40 @@ impl Function {
                     _ => quote!(Receiver::Value),
                 });
                 let (ident, mutability) = (Ident::new("self", receiver.self_token.span), receiver.mutability);
-                let pat = Pat::Ident(syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability, ident, subpat: None });
-                Pat::Type(syn::PatType { attrs: Vec::new(), pat: pat.into(), colon_token: Default::default(), ty: ty.into() })
+                let pat =
+                    Pat::Ident(syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability, ident, subpat: None });
+                Pat::Type(syn::PatType {
+                    attrs: Vec::new(),
+                    pat: pat.into(),
+                    colon_token: Default::default(),
+                    ty: ty.into(),
+                })
             }
         });
         (params.collect(), mode)
     }
 
     /// `fn name() -> Instance`, for the function that `path` names.
-    pub(super) fn describer(&self, name: &Ident, owner: Owner, path: &TokenStream, body: &Block, errors: &mut Vec<syn::Error>) -> TokenStream {
+    pub(super) fn describer(
+        &self,
+        name: &Ident,
+        owner: Owner,
+        path: &TokenStream,
+        body: &Block,
+        errors: &mut Vec<syn::Error>,
+    ) -> TokenStream {
         let (p, span, attrs, own_arguments) = (private(), self.sig.ident.span(), &self.attrs, &self.own_arguments);
         if let Some(asyncness) = self.sig.asyncness {
-            errors.push(syn::Error::new(asyncness.span, "a work-item cannot be suspended, so a device function cannot be `async`"));
+            errors.push(syn::Error::new(
+                asyncness.span,
+                "a work-item cannot be suspended, so a device function cannot be `async`",
+            ));
         }
         let mut translator = Translator::new(Copy::Shadow, owner, self.type_params.clone(), span);
         let (mut params, receiver) = self.params();
-        let mut body = Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block: body.clone() });
+        let mut block = body.clone();
+        annotate_returned_closure(&self.sig.output, &mut block);
+        let mut body = Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block });
         let (code, item) = (translator.function(&mut params, &mut body), translator.slot(span));
         let (generics, bounds) = (&self.sig.generics, &self.sig.generics.where_clause);
         if let Err(error) = translator.errors() {
@@ -146,13 +188,17 @@ impl Function {
 
     /// A function that takes what this one does, and whose result type names it.
     pub(super) fn companion(&self, name: &Ident, receiver: Option<TokenStream>, vis: &Visibility) -> TokenStream {
-        let (p, attrs, generics, bounds) = (private(), &self.attrs, &self.sig.generics, &self.sig.generics.where_clause);
+        let (p, attrs, generics, bounds) =
+            (private(), &self.attrs, &self.sig.generics, &self.sig.generics.where_clause);
         let params = self.sig.inputs.iter().filter_map(|input| match input {
             FnArg::Typed(syn::PatType { ty, .. }) => Some(quote!(_: #ty)),
             FnArg::Receiver(_) => None,
         });
-        let (describer, arguments, params) = (Companion::Describer.of(&self.sig.ident), arguments(generics), receiver.into_iter().chain(params));
-        let returns = self.result().map_or_else(|| quote!(#p::Loose<impl #p::Describer>), |ty| quote!(#p::Callee<impl #p::Describer, #ty>));
+        let (describer, arguments, params) =
+            (Companion::Describer.of(&self.sig.ident), arguments(generics), receiver.into_iter().chain(params));
+        let returns = self
+            .result()
+            .map_or_else(|| quote!(#p::Loose<impl #p::Describer>), |ty| quote!(#p::Callee<impl #p::Describer, #ty>));
         let kind = if self.result().is_some() { quote!(Callee) } else { quote!(Loose) };
         quote! {
             #attrs #vis fn #name #generics(#(#params),*) -> #returns #bounds {
@@ -166,9 +212,11 @@ impl Function {
         let (ident, attrs, receiver) = (&self.sig.ident, &self.attrs, self.sig.receiver());
         let by_path = self.companion(&Companion::Path.of(ident), receiver.map(ToTokens::to_token_stream), vis);
         let Some(receiver) = receiver else { return by_path };
-        let as_method = self.companion(&Companion::Method(self.sig.inputs.len() - 1).of(ident), Some(quote!(&self)), vis);
+        let as_method =
+            self.companion(&Companion::Method(self.sig.inputs.len() - 1).of(ident), Some(quote!(&self)), vis);
         let is_mutable = matches!(receiver.kind, ReceiverKind::Reference(_, _, Some(_))).then(|| quote!(mut));
-        let (borrow, sized) = (Companion::Borrow.of(ident), self.is_in_trait.then(|| quote!(where Self: ::core::marker::Sized)));
+        let (borrow, sized) =
+            (Companion::Borrow.of(ident), self.is_in_trait.then(|| quote!(where Self: ::core::marker::Sized)));
         quote!(#by_path #as_method #attrs #vis fn #borrow(&#is_mutable self) #sized {})
     }
 }

@@ -24,8 +24,12 @@ pub fn expand(options: TokenStream, original: TokenStream) -> TokenStream {
         Item::Fn(function) => free_function(function, &mut errors),
         Item::Impl(block) => implementation(block, &mut errors),
         Item::Trait(declaration) => Ok(declare_trait(declaration, &mut errors)),
-        Item::Struct(_) | Item::Enum(_) => crate::derive::declare(&syn::parse2(original.clone())?).map(|more| quote!(#original #more)),
-        other => Err(syn::Error::new_spanned(other, "`#[device]` goes on a function, an impl, a trait, a struct or an enum")),
+        Item::Struct(_) | Item::Enum(_) => {
+            crate::derive::declare(&syn::parse2(original.clone())?).map(|more| quote!(#original #more))
+        }
+        other => {
+            Err(syn::Error::new_spanned(other, "`#[device]` goes on a function, an impl, a trait, a struct or an enum"))
+        }
     });
     let expanded = expanded.unwrap_or_else(|error| {
         errors.push(error);
@@ -47,7 +51,8 @@ fn unique_number(function: &ItemFn) -> u64 {
     let mut hasher = DefaultHasher::new();
     let package = ["CARGO_CRATE_NAME", "CARGO_PKG_VERSION"].map(std::env::var_os);
     let place = function.sig.ident.span().file();
-    (package, place, function.sig.to_token_stream().to_string(), EXPANDED.fetch_add(1, Ordering::Relaxed)).hash(&mut hasher);
+    (package, place, function.sig.to_token_stream().to_string(), EXPANDED.fetch_add(1, Ordering::Relaxed))
+        .hash(&mut hasher);
     hasher.finish()
 }
 
@@ -62,8 +67,15 @@ fn free_function(mut item: ItemFn, errors: &mut Vec<syn::Error>) -> syn::Result<
         return Err(syn::Error::new(ident.span(), message));
     }
     let function = Function::new(&item.attrs, &item.sig, &syn::Generics::default());
-    let describer = function.describer(&Companion::Describer.of(&ident), Owner::Function(ident.clone()), &quote!(#ident), &item.block, errors);
-    let companion = function.companion(&format_ident!("companion"), Some(quote!(self)), &Visibility::Public(Default::default()));
+    let describer = function.describer(
+        &Companion::Describer.of(&ident),
+        Owner::Function(ident.clone()),
+        &quote!(#ident),
+        &item.block,
+        errors,
+    );
+    let companion =
+        function.companion(&format_ident!("companion"), Some(quote!(self)), &Visibility::Public(Default::default()));
     let registration = function.is_concrete().then(|| {
         let describe = Companion::Describer.of(&ident);
         quote!(#p::submit!(#p::Registration::Function(|| (#p::type_id_of(&#ident), __FalxFunction::#describe)));)
@@ -109,7 +121,13 @@ fn implementation(mut block: ItemImpl, errors: &mut Vec<syn::Error>) -> syn::Res
         let name = Companion::Describer.of(ident);
         match &implemented {
             _ if !is_ours => {}
-            Some(path) => added.push(function.describer(&name, Owner::Trait, &quote!(<Self as #path>::#ident), &method.block, errors)),
+            Some(path) => added.push(function.describer(
+                &name,
+                Owner::Trait,
+                &quote!(<Self as #path>::#ident),
+                &method.block,
+                errors,
+            )),
             None => added.extend([
                 function.describer(&name, Owner::Inherent(ident.clone()), &quote!(Self::#ident), &method.block, errors),
                 function.companions(&method.vis),

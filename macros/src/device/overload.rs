@@ -12,10 +12,18 @@ use crate::body::Owner;
 use crate::names;
 use crate::tokens::{private, quiet, replace_self};
 
-pub(super) fn expand(block: &ItemImpl, path: &Path, method: &str, errors: &mut Vec<syn::Error>) -> syn::Result<TokenStream> {
+pub(super) fn expand(
+    block: &ItemImpl,
+    path: &Path,
+    method: &str,
+    errors: &mut Vec<syn::Error>,
+) -> syn::Result<TokenStream> {
     let (p, quiet, number, self_ty) = (private(), quiet(), names::overload_number(method), &block.self_ty);
-    let mut functions = block.items.iter().filter_map(|item| if let ImplItem::Fn(function) = item { Some(function) } else { None });
-    if let Some(other) = functions.clone().find(|function| function.sig.ident != method && function.sig.ident != "size_hint") {
+    let mut functions =
+        block.items.iter().filter_map(|item| if let ImplItem::Fn(function) = item { Some(function) } else { None });
+    if let Some(other) =
+        functions.clone().find(|function| function.sig.ident != method && function.sig.ident != "size_hint")
+    {
         let message = format!("a device derives the rest of this trait from `{method}`; remove this method");
         return Err(syn::Error::new_spanned(&other.sig.ident, message));
     }
@@ -34,14 +42,19 @@ pub(super) fn expand(block: &ItemImpl, path: &Path, method: &str, errors: &mut V
         errors,
     );
     // In the twin, `Self::Output` must say which trait it means.
-    let is_associated = |name: &_| block.items.iter().any(|item| matches!(item, ImplItem::Type(ty) if ty.ident == *name));
-    let describer = replace_self(describer, &|member| member.is_some_and(is_associated).then(|| quote!(<Self as #path>)));
+    let is_associated =
+        |name: &_| block.items.iter().any(|item| matches!(item, ImplItem::Type(ty) if ty.ident == *name));
+    let describer =
+        replace_self(describer, &|member| member.is_some_and(is_associated).then(|| quote!(<Self as #path>)));
     let (generics, _, bounds) = block.generics.split_for_impl();
 
-    let params: Vec<_> = block.generics.params.iter().filter(|param| !matches!(param, GenericParam::Lifetime(_))).collect();
+    let params: Vec<_> =
+        block.generics.params.iter().filter(|param| !matches!(param, GenericParam::Lifetime(_))).collect();
     let (param, instances) = match params[..] {
         [] => (quote!(()), quote!(())),
-        [GenericParam::Type(param)] => (param.ident.to_token_stream(), quote!(u8, u16, u32, u64, i8, i16, i32, i64, f32, f64)),
+        [GenericParam::Type(param)] => {
+            (param.ident.to_token_stream(), quote!(u8, u16, u32, u64, i8, i16, i32, i64, f32, f64))
+        }
         _ => (TokenStream::new(), TokenStream::new()),
     };
     let registration = (!param.is_empty()).then(|| {

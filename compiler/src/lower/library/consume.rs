@@ -26,7 +26,9 @@ impl Lowerer<'_> {
             },
             ("next", [], _) => self.attempt(|cx, none| cx.next(iterator, none).map(Value::some), |_| Ok(Value::NONE)),
             ("for_each", [_], Some(f)) => self.fold(iterator, Value::UNIT, |cx, _, item| cx.apply(f, vec![item])),
-            ("fold", [start, _], Some(f)) => self.fold(iterator, start.clone(), |cx, sum, item| cx.apply(f, vec![sum, item])),
+            ("fold", [start, _], Some(f)) => {
+                self.fold(iterator, start.clone(), |cx, sum, item| cx.apply(f, vec![sum, item]))
+            }
             ("count", [], _) => self.fold(iterator, zero.into(), |cx, count, _| cx.increment(&count)),
             ("last", [], _) => self.fold(iterator, Value::NONE, |_, _, item| Ok(Value::some(item))),
             ("sum" | "product", [], _) => self.total(iterator, call),
@@ -43,7 +45,9 @@ impl Lowerer<'_> {
                 },
             ),
             ("min_by_key" | "max_by_key", [_], Some(key)) => {
-                let keyed = |cx: &mut Self, item: Value| Ok(Value::tuple([cx.apply(key, vec![item.clone().borrowed()])?, item]));
+                let keyed = |cx: &mut Self, item: Value| {
+                    Ok(Value::tuple([cx.apply(key, vec![item.clone().borrowed()])?, item]))
+                };
                 let best = self.reduce(iterator, keyed, |cx, a, b| {
                     let a_key = cx.load_field(&Place::Temp(a.clone()), 0, 0)?;
                     let b_key = cx.load_field(&Place::Temp(b.clone()), 0, 0)?;
@@ -120,7 +124,9 @@ impl Lowerer<'_> {
     ) -> Flow {
         let zero = self.b.usize(0);
         self.labelled(|cx, found| {
-            cx.fold(iterator, zero.into(), |cx, k, item| test(cx, item, k.clone(), found).and_then(|()| cx.increment(&k)))?;
+            cx.fold(iterator, zero.into(), |cx, k, item| {
+                test(cx, item, k.clone(), found).and_then(|()| cx.increment(&k))
+            })?;
             Ok(otherwise)
         })
     }

@@ -26,7 +26,8 @@ impl Lowerer<'_> {
                 let converted = self.b.convert(x, to);
                 if is_fallible && from.is_integer() && to.is_integer() {
                     let (min, max) = (self.b.like(x, to.min().max(from.min())), to.max().min(from.max()));
-                    let (above, below) = (self.b.compare(Compare::Le, min, x), self.b.compare_with(Compare::Le, x, max));
+                    let (above, below) =
+                        (self.b.compare(Compare::Le, min, x), self.b.compare_with(Compare::Le, x, max));
                     let fits = self.b.and(above, below);
                     return Ok(self.variant_if(fits, Value::ok(converted), Value::err(Value::UNIT)));
                 }
@@ -35,7 +36,11 @@ impl Lowerer<'_> {
             (&Type::Array(_, len), Form::Slice | Form::Array(_)) if is_fallible => {
                 let actual = self.len(&source)?;
                 let fits = self.b.compare_with(Compare::Eq, actual, len as i128);
-                return self.branch(fits, |cx| cx.load_array(&source, len).map(Value::ok), |_| Ok(Value::err(Value::UNIT)));
+                return self.branch(
+                    fits,
+                    |cx| cx.load_array(&source, len).map(Value::ok),
+                    |_| Ok(Value::err(Value::UNIT)),
+                );
             }
             (Type::Array(..), Form::Array(_)) => self.load(&source)?,
             _ => {
@@ -87,7 +92,8 @@ impl Lowerer<'_> {
         let ty = self.b.ty(x);
         let (bits, size) = (self.b.bitcast(x, ty.unsigned()), ty.size() as i128);
         let bytes = (0..size).map(|k| {
-            let shifted = self.b.binary_with(Binary::Shr, bits, 8 * if name == "to_be_bytes" { size - 1 - k } else { k });
+            let shifted =
+                self.b.binary_with(Binary::Shr, bits, 8 * if name == "to_be_bytes" { size - 1 - k } else { k });
             self.b.convert(shifted, Scalar::U8).into()
         });
         let bytes = bytes.collect();

@@ -36,7 +36,9 @@ impl Lowerer<'_> {
         }
         let (ty, zero, one) = (self.b.ty(x), self.b.like(x, 0), self.b.like(x, 1));
         let scalar = match (call.name, &args[..]) {
-            ("sin_cos", []) => return Ok(Some(Value::tuple(["sin", "cos"].map(|name| self.b.math(name, &[x]).into())))),
+            ("sin_cos", []) => {
+                return Ok(Some(Value::tuple(["sin", "cos"].map(|name| self.b.math(name, &[x]).into()))));
+            }
             ("total_cmp", &[y]) => {
                 let [x, y] = [x, y].map(|each| self.total_order_key(each));
                 return self.ordering(x, y).map(Some);

@@ -57,7 +57,9 @@ impl Lowerer<'_> {
             let stored = if self.b.ty(leaf).size() == 8 { Scalar::U64 } else { Scalar::U32 };
             let region = Region { space: Space::Local, element: Type::Scalar(stored), origin: Origin::Scratch };
             let is_free = |(memory, known): &(ir::Memory, &Region)| {
-                known.origin == region.origin && known.element == region.element && !columns.contains(&(*memory, stored))
+                known.origin == region.origin
+                    && known.element == region.element
+                    && !columns.contains(&(*memory, stored))
             };
             let free = self.b.f.all_memories().find(is_free).map(|(memory, _)| memory);
             let memory = free.unwrap_or_else(|| self.b.memory(region));
@@ -83,7 +85,8 @@ impl Lowerer<'_> {
             ("size", []) => Id::SubGroupSize,
             ("lane", []) => Id::Lane,
             ("shuffle", [value, lane]) => {
-                let (ty, lane, size) = (self.result_type(call.callee)?, self.scalar(lane)?, self.b.id(Id::SubGroupSize));
+                let (ty, lane, size) =
+                    (self.result_type(call.callee)?, self.scalar(lane)?, self.b.id(Id::SubGroupSize));
                 // A lane that does not exist stands for the caller, since a failure here would part the lanes.
                 let (is_within, own) = (self.b.lt(lane, size), self.b.id(Id::Lane));
                 let (lane, site, mut leaves) = (self.b.select(is_within, lane, own), self.meeting_site(), Vec::new());

@@ -13,7 +13,9 @@ const MULTIPLY: &str = "attempt to multiply with overflow";
 impl Lowerer<'_> {
     pub(super) fn integer_method(&mut self, x: ir::Value, call: &Call<'_>) -> Flow<Option<Value>> {
         let Some(args) = self.scalar_args(call)? else { return Ok(None) };
-        if let Some((policy @ ("wrapping" | "checked" | "saturating" | "overflowing"), name)) = call.name.split_once('_') {
+        if let Some((policy @ ("wrapping" | "checked" | "saturating" | "overflowing"), name)) =
+            call.name.split_once('_')
+        {
             return self.with_policy(policy, name, x, &args);
         }
         if let Some(bytes) = self.bytes_method(x, call.name)? {
@@ -200,7 +202,10 @@ impl Lowerer<'_> {
             ("clamp", &[low, high], _) => self.clamp(x, low, high)?,
             ("abs", [], true) | ("pow", [_], _) => {
                 let Some((wrapped, overflows)) = self.overflowing(name, x, args)? else { return Ok(None) };
-                self.check_overflow(overflows, if name == "pow" { MULTIPLY } else { "attempt to negate with overflow" })?;
+                self.check_overflow(
+                    overflows,
+                    if name == "pow" { MULTIPLY } else { "attempt to negate with overflow" },
+                )?;
                 wrapped
             }
             ("unsigned_abs", [], true) => {
@@ -254,7 +259,8 @@ impl Lowerer<'_> {
                 let raised = self.b.binary_with(Binary::Max, x, 2);
                 let below = self.b.binary_with(Binary::Sub, raised, 1);
                 let (zeros, ones) = (self.b.unary(Unary::LeadingZeros, below), self.b.like(x, -1));
-                let (mask, is_small) = (self.b.binary(Binary::Shr, ones, zeros), self.b.compare_with(Compare::Le, x, 1));
+                let (mask, is_small) =
+                    (self.b.binary(Binary::Shr, ones, zeros), self.b.compare_with(Compare::Le, x, 1));
                 let (mask, one) = (self.b.select(is_small, zero, mask), self.b.like(x, 1));
                 self.checked(Binary::Add, mask, one, ADD)?
             }
@@ -329,7 +335,8 @@ impl Lowerer<'_> {
                 let zero = self.b.like(amount, 0);
                 let back = self.b.sub(zero, amount);
                 let (left, right) = if name == "rotate_left" { (amount, back) } else { (back, amount) };
-                let (high, low) = (self.masked_shift(Binary::Shl, bits, left), self.masked_shift(Binary::Shr, bits, right));
+                let (high, low) =
+                    (self.masked_shift(Binary::Shl, bits, left), self.masked_shift(Binary::Shr, bits, right));
                 self.b.or(high.0, low.0)
             }
             ("swap_bytes" | "to_be", []) => self.mirror(bits, 8),

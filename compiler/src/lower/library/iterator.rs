@@ -220,9 +220,8 @@ impl Lowerer<'_> {
             }
             Adapter::SkipWhile => self.looping(|cx, found| {
                 let (item, (flag, has_stopped)) = (cx.next(inner, done)?, cx.state(place, 2)?);
-                let stops = cx.or_else(has_stopped, |cx| {
-                    cx.ask(second, item.clone().borrowed()).map(|skips| cx.b.not(skips))
-                })?;
+                let stops =
+                    cx.or_else(has_stopped, |cx| cx.ask(second, item.clone().borrowed()).map(|skips| cx.b.not(skips)))?;
                 cx.store(&flag, stops.into())?;
                 cx.jump_if(stops, found, item)
             }),
@@ -233,7 +232,8 @@ impl Lowerer<'_> {
             }
             Adapter::Take => {
                 let left = self.load_scalar(second)?;
-                let (has_any, fewer) = (self.b.compare_with(Compare::Ne, left, 0), self.b.binary_with(Binary::Sub, left, 1));
+                let (has_any, fewer) =
+                    (self.b.compare_with(Compare::Ne, left, 0), self.b.binary_with(Binary::Sub, left, 1));
                 self.jump_unless(has_any, done)?;
                 self.store(second, fewer.into())?;
                 self.next(inner, done)

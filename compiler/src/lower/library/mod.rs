@@ -60,7 +60,11 @@ impl Lowerer<'_> {
             }
             Form::Array(_) | Form::Slice => self.slice_method(call),
             Form::Node(Kind::Variant(nominal @ Nominal { id: None, .. }, _)) if nominal != Nominal::RANGE => {
-                if nominal == Nominal::ORDERING { self.ordering_method(call) } else { self.option_method(nominal, call) }
+                if nominal == Nominal::ORDERING {
+                    self.ordering_method(call)
+                } else {
+                    self.option_method(nominal, call)
+                }
             }
             Form::Node(Kind::Variant(Nominal { id: Some(id), .. }, _)) => {
                 let is_iterator = self.registered("next", crate::facts::TypeKey::Nominal(id), None)?.is_some();

@@ -59,7 +59,8 @@ impl Lowerer<'_> {
 
     pub(in crate::lower) fn question_mark(&mut self, value: Value) -> Flow {
         let place = self.target(value)?;
-        let is_option = matches!(self.form(&place)?, Form::Node(Kind::Variant(nominal, _)) if nominal == Nominal::OPTION);
+        let is_option =
+            matches!(self.form(&place)?, Form::Node(Kind::Variant(nominal, _)) if nominal == Nominal::OPTION);
         let outcome = Outcome { place: &place, is_option };
         self.split(&outcome, |_, value| Ok(value), |cx, error| cx.leave(outcome.bad(error)))
     }
@@ -80,7 +81,9 @@ impl Lowerer<'_> {
             }
             ("is_none_or", [f], true) => self.split(this, |cx, value| cx.invoke(f, [value]), |_, _| Ok(yes)),
             ("is_err_and", [f], false) => self.split(this, |_, _| Ok(no), |cx, error| apply(cx, f, error)),
-            ("unwrap", [], _) | ("expect", [_], _) => self.split(this, same, |cx, error| cx.unwrap_failed(call, &error)),
+            ("unwrap", [], _) | ("expect", [_], _) => {
+                self.split(this, same, |cx, error| cx.unwrap_failed(call, &error))
+            }
             ("unwrap_or", [other], _) => self.split(this, same, |_, _| Ok(other.clone())),
             ("unwrap_or_else", [f], _) => self.split(this, same, |cx, error| apply(cx, f, error)),
             ("unwrap_or_default", [], _) => self.split(this, same, |cx, _| match cx.result_type(call.callee)? {
@@ -103,7 +106,9 @@ impl Lowerer<'_> {
             ("ok", [], false) => self.split(this, |_, value| Ok(Value::some(value)), |_, _| Ok(Value::NONE)),
             ("err", [], false) => self.split(this, |_, _| Ok(Value::NONE), |_, mut e| Ok(Value::some(e.remove(0)))),
             ("ok_or", [error], true) => self.split(this, |_, x| Ok(Value::ok(x)), |_, _| Ok(Value::err(error.clone()))),
-            ("ok_or_else", [f], true) => self.split(this, |_, x| Ok(Value::ok(x)), |cx, _| cx.invoke(f, []).map(Value::err)),
+            ("ok_or_else", [f], true) => {
+                self.split(this, |_, x| Ok(Value::ok(x)), |cx, _| cx.invoke(f, []).map(Value::err))
+            }
             ("flatten", [], _) => self.split(this, same, still_bad),
             ("filter", [f], true) => {
                 let keep = |cx: &mut Self, value: Value| {
@@ -116,7 +121,9 @@ impl Lowerer<'_> {
                 let other = &Outcome { place: &self.target(other.clone())?, is_option };
                 let is_zip = call.name == "zip";
                 let with_first = |cx: &mut Self, a: Value| {
-                    let both = |_: &mut Self, b| Ok(if is_zip { Value::some(Value::tuple([a.clone(), b])) } else { Value::NONE });
+                    let both = |_: &mut Self, b| {
+                        Ok(if is_zip { Value::some(Value::tuple([a.clone(), b])) } else { Value::NONE })
+                    };
                     cx.split(other, both, |_, _| Ok(if is_zip { Value::NONE } else { Value::some(a.clone()) }))
                 };
                 self.split(this, with_first, |cx, _| if is_zip { Ok(Value::NONE) } else { cx.load(other.place) })
@@ -126,7 +133,8 @@ impl Lowerer<'_> {
             ("as_ref" | "as_mut", [], _) => {
                 let (place, (good, bad)) = (&call.place, this.variants());
                 let borrow = |cx: &mut Self, variant| cx.field(place, variant, 0).map(Value::reference);
-                let otherwise = |cx: &mut Self, _| if is_option { Ok(Value::NONE) } else { borrow(cx, bad).map(Value::err) };
+                let otherwise =
+                    |cx: &mut Self, _| if is_option { Ok(Value::NONE) } else { borrow(cx, bad).map(Value::err) };
                 self.split(this, |cx, _| borrow(cx, good).map(|value| this.good(value)), otherwise)
             }
             _ => return Ok(None),

@@ -9,7 +9,8 @@ use crate::lower::{Flow, Lowerer};
 
 impl Lowerer<'_> {
     pub(super) fn slice_method(&mut self, call: &Call<'_>) -> Flow<Option<Value>> {
-        let changes = call.name.ends_with("_mut") || matches!(call.name, "fill" | "swap" | "reverse" | "copy_from_slice");
+        let changes =
+            call.name.ends_with("_mut") || matches!(call.name, "fill" | "swap" | "reverse" | "copy_from_slice");
         let this = if changes { self.mutable(call.place.clone())? } else { call.this.clone() };
         let (len, zero) = (self.len(&this)?, self.b.usize(0));
         let is_array = matches!(self.form(&this)?, Form::Array(_));
@@ -171,7 +172,8 @@ impl Lowerer<'_> {
                     is_within = self.b.and(is_within, fits);
                 }
                 let offset = self.grid_offset(&shape, &coordinates);
-                let some = |cx: &mut Self| cx.element(&data, offset).map(|element| Value::some(Value::reference(element)));
+                let some =
+                    |cx: &mut Self| cx.element(&data, offset).map(|element| Value::some(Value::reference(element)));
                 self.branch(is_within, some, |_| Ok(Value::NONE))?
             }
             ("row", [y]) if axes == 2 => {

@@ -1,0 +1,157 @@
+//! The builds of one kernel. Each leaves out the checks that some launch has proved, and serves any launch that proves
+//! at least those. A build takes a tenth of a second or more, so there are few of them.
+
+use std::sync::Arc;
+
+use falx_compiler::failure::{Kind, Location, Report, Sites};
+use falx_compiler::{ENTRY, Parameter, Proof, Shape, Target};
+use falx_plugin::{FloatAtomics, FloatConfig, FloatFacts, SubGroupKind};
+use falx_spirv::Module;
+use falx_spirv::status::VALUE_WORDS;
+use parking_lot::Mutex;
+
+use crate::kernel::launch::{Bound, failure};
+use crate::kernel::prepared::{Prepared, compile};
+use crate::seam::{Describe, DeviceKernel, FloatMode, TargetId};
+use crate::{DeviceFacts, Failure, Queue, Result};
+
+/// The most builds for one device that are special to some launches. One more may serve all the rest.
+const MAX_SPECIAL: usize = 4;
+/// The instructions that run with needless checks before a better build has paid for itself.
+const WORTH_A_BUILD: f32 = 4e9;
+
+/// The launch shape that a build is for.
+#[derive(Clone, Copy)]
+pub(in crate::kernel) enum Form {
+    Items {
+        guarded: bool,
+    },
+    /// With the size of a group, if that is built in.
+    Groups(Option<[usize; 3]>),
+    /// The operation, and the size of a group.
+    Reduce(&'static Prepared, usize),
+}
+
+impl Form {
+    fn serves(self, wanted: Self) -> bool {
+        match (self, wanted) {
+            (Self::Items { guarded: a }, Self::Items { guarded: b }) => a == b,
+            (Self::Groups(built), Self::Groups(wanted)) => built.is_none() || built == wanted,
+            (Self::Reduce(a, a_group), Self::Reduce(b, b_group)) => std::ptr::eq(a, b) && a_group == b_group,
+            _ => false,
+        }
+    }
+}
+
+pub(in crate::kernel) struct Variant {
+    target: TargetId,
+    optimised: bool,
+    form: Form,
+    /// What it relies on; `None` if it has all its checks.
+    pub proof: Option<Arc<Proof>>,
+    pub kernel: DeviceKernel,
+    pub(super) parameters: Vec<Parameter>,
+    pub(super) sites: Arc<Sites>,
+    pub(super) describe: Option<Arc<dyn Describe>>,
+}
+
+#[derive(Default)]
+pub(in crate::kernel) struct Variants(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    built: Vec<Arc<Variant>>,
+    /// The instructions run with needless checks since the last build.
+    wasted: f32,
+}
+
+impl Variants {
+    /// The best build for a launch. It builds one if none will do, or if a better one has come to pay.
+    #[inline]
+    pub(in crate::kernel) fn choose(&self, queue: &Queue, bound: &Bound<'_>, form: Form) -> Result<Arc<Variant>> {
+        let (target, optimised, mut state) = (queue.target(), queue.settings().optimize, self.0.lock());
+        let own = state.built.iter().filter(|variant| variant.target == target && variant.optimised == optimised);
+        let may_specialise = optimised && own.clone().filter(|variant| variant.proof.is_some()).count() < MAX_SPECIAL;
+        let serves = |variant: &&Arc<Variant>| {
+            variant.form.serves(form) && variant.proof.as_ref().is_none_or(|needed| bound.proof.covers(needed))
+        };
+        let open = |variant: &Variant| variant.proof.as_ref().map_or(usize::MAX, |proof| proof.open_checks());
+        if let Some(best) = own.filter(serves).min_by_key(|variant| open(variant)).cloned() {
+            if !may_specialise || open(&best) == bound.proof.open_checks() {
+                return Ok(best);
+            }
+            state.wasted += bound.items as f32 * bound.prepared.cost;
+            if state.wasted < WORTH_A_BUILD {
+                return Ok(best);
+            }
+        }
+        let form = if let (Form::Groups(_), false) = (form, may_specialise) { Form::Groups(None) } else { form };
+        let variant = Arc::new(build(queue, bound, form, may_specialise.then(|| bound.proof.clone()))?);
+        state.wasted = 0.0;
+        state.built.push(variant.clone());
+        Ok(variant)
+    }
+}
+
+fn target(facts: &DeviceFacts) -> Target {
+    let is_warp = facts.sub_groups == SubGroupKind::Warp;
+    let adds =
+        |float: &FloatFacts| is_warp || float.atomics.contains(FloatAtomics::GLOBAL_ADD | FloatAtomics::LOCAL_ADD);
+    // PoCL runs a sub-group's operations as barriers of the whole group, which only part of it may reach.
+    let has_shuffles = facts.sub_groups == SubGroupKind::Native
+        && !facts.spirv_versions.is_empty()
+        && facts.extensions.contains("cl_intel_subgroups")
+        && !facts.platform.contains("Portable Computing Language");
+    Target {
+        has_f64: facts.f64.is_some(),
+        has_atomics_64: facts.int64_atomics,
+        has_sub_groups: is_warp || has_shuffles,
+        has_fast_fma: facts.f32.config.contains(FloatConfig::FMA),
+        adds_f32_atomically: adds(&facts.f32),
+        adds_f64_atomically: facts.f64.as_ref().is_some_and(adds),
+    }
+}
+
+#[cold]
+fn build(queue: &Queue, bound: &Bound<'_>, form: Form, proof: Option<Arc<Proof>>) -> Result<Variant> {
+    let (optimised, axes, device) = (queue.settings().optimize, bound.axes, target(queue.device().facts()));
+    let work_of = |prepared: &'static Prepared| if optimised { &prepared.work } else { &prepared.plain };
+    let shape = match form {
+        Form::Items { guarded } => Shape::Items { axes, guarded },
+        Form::Groups(size) => Shape::Groups { axes, size },
+        Form::Reduce(combine, group) => Shape::Reduce { axes, combine: work_of(combine), group },
+    };
+    let work = work_of(bound.prepared);
+    let program = compile(|| match &proof {
+        Some(proof) => work.specialise(proof)?.compile(shape, &device),
+        None => work.compile(shape, &device),
+    })?;
+    let floats = if work.is_fast_math() { FloatMode::Fast } else { FloatMode::Exact };
+    let kernel = queue.build(&Module::from_words(&program.words)?, floats)?.kernel(ENTRY)?;
+    let sites = Arc::new(program.sites);
+    let describe = program.can_fail.then(|| Arc::new(Decoder(sites.clone(), work.location())) as _);
+    Ok(Variant {
+        target: queue.target(),
+        optimised,
+        form,
+        proof,
+        kernel,
+        parameters: program.parameters,
+        sites,
+        describe,
+    })
+}
+
+struct Decoder(Arc<Sites>, Location);
+
+impl Describe for Decoder {
+    fn failure(&self, values: &[u64; VALUE_WORDS]) -> Failure {
+        failure(self.0.decode(values).unwrap_or_else(|| Report {
+            kind: Kind::Panic,
+            location: self.1,
+            message: "the device's record of this failure is damaged".into(),
+            global_id: [0; 3],
+            local_id: [0; 3],
+        }))
+    }
+}

@@ -1,0 +1,290 @@
+//! Reductions.
+#![allow(missing_docs)]
+
+use std::marker::PhantomData;
+use std::ops::Range as Units;
+
+use falx_compiler::failure::Words;
+use falx_compiler::{Argument, Extent, facts};
+
+use super::capture::{Arguments, Attachments, Capture, Memory, Reference, Source, Value};
+use super::data::Leaves;
+use super::device::{self, Form, Memories};
+use super::host::{self, Context, rows, tuned};
+use super::launch::{Bound, Uses};
+use super::prepared::Prepared;
+use super::range::Point;
+use super::{DeviceCopy, Kernel, Operation, PlainRange};
+use crate::seam::{Access, Arg, Grid, Storage, Use};
+use crate::{Buffer, Event, Queue, Result, kernel};
+
+/// The indices that the host combines into one partial result, and the running results that it keeps side by side.
+const HOST_BLOCK: usize = 1 << 14;
+const HOST_LANES: usize = 16;
+
+/// How [`Queue::reduce`] combines values: an [`Operation`] such as [`Sum`](crate::Sum), or a [`Fold`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot combine values of type `{T}`",
+    note = "use `Sum`, `Product`, `Min` or `Max` for numbers, or `Fold::new(identity, kernel!(|a, b| …))`"
+)]
+pub trait Reduction<T> {
+    /// The value that changes nothing, and the kernel that combines two.
+    fn parts(&self) -> (T, impl Kernel<(T, T), T>);
+}
+
+impl<T: DeviceCopy, O: Operation<T>> Reduction<T> for O {
+    fn parts(&self) -> (T, impl Kernel<(T, T), T>) {
+        let operation = *self;
+        (operation.identity(), kernel!(|a, b| operation.combine(a, b)))
+    }
+}
+
+/// A kernel that combines two values, and its identity.
+#[derive(Clone, Copy)]
+pub struct Fold<T, K> {
+    identity: T,
+    combine: K,
+}
+
+impl<T: DeviceCopy, K: Kernel<(T, T), T>> Fold<T, K> {
+    /// `combine` must be associative, and for [`Queue::reduce`] commutative too.
+    pub fn new(identity: T, combine: K) -> Self {
+        Self { identity, combine }
+    }
+}
+
+impl<T: DeviceCopy, K: Kernel<(T, T), T>> Reduction<T> for Fold<T, K> {
+    fn parts(&self) -> (T, impl Kernel<(T, T), T>) {
+        (self.identity, &self.combine)
+    }
+}
+
+/// The result of a reduction. It stays on the device, where a later kernel reads it as `*total`.
+pub struct Reduced<T> {
+    words: Buffer<u64>,
+    event: Event,
+    value: PhantomData<T>,
+}
+
+impl<T: DeviceCopy> Reduced<T> {
+    /// Waits for the value.
+    ///
+    /// # Errors
+    /// If the reduction failed.
+    pub fn get(&self) -> Result<T> {
+        Ok(T::read_leaves(&mut Words::new(&self.words.to_vec()?)))
+    }
+
+    /// The reduction's launch.
+    pub fn event(&self) -> &Event {
+        &self.event
+    }
+}
+
+impl<T> std::fmt::Debug for Reduced<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Reduced").finish_non_exhaustive()
+    }
+}
+
+impl<T: DeviceCopy> Source for Reduced<T> {
+    type Holder<'a> = &'a Self;
+
+    fn source(&self) -> &Self {
+        self
+    }
+}
+
+impl<T: DeviceCopy> Capture for &Reduced<T> {
+    type View = Reference<T>;
+
+    fn describe(into: &mut Vec<facts::Capture>) {
+        into.push(facts::Capture::Reduced(T::device_type()));
+    }
+
+    fn bind<'s>(&'s self, arguments: &mut Arguments<'s>) {
+        arguments.memories.push(Memory::Buffer(self.words.storage()));
+    }
+
+    fn view(&self) -> Reference<T> {
+        Reference(T::read_leaves(&mut Words::new(&[])))
+    }
+
+    #[inline(always)]
+    unsafe fn attach(view: &mut Reference<T>, memories: &mut Attachments<'_>) {
+        // SAFETY: the memory is this value's words, of which there is at least one.
+        view.0 =
+            T::read_leaves(&mut Words::new(unsafe { std::slice::from_raw_parts(memories.next().cast(), T::LEAVES) }));
+    }
+}
+
+impl Queue {
+    /// Combines what `kernel` gives for each index of `range`. The kernel runs once for each, and may write too.
+    ///
+    /// The values are combined in an order that depends only on the range and the device, so a float result is the same
+    /// from run to run. The operation must be associative and commutative.
+    ///
+    /// ```
+    /// use falx::prelude::*;
+    ///
+    /// let (queue, mut a) = (Queue::new()?, Buffer::from(vec![1.0f32, 3.0, 4.0]));
+    /// let total = queue.reduce(3, Sum, kernel!(|i| a[i]))?;
+    /// queue.parallel_for(3, kernel!(|i| a[i] /= *total))?;
+    /// let range = queue.reduce(3, (Min, Max), kernel!(|i| (a[i], a[i])))?;
+    /// assert_eq!(range.get()?, (0.125, 0.5));
+    /// # falx::Result::Ok(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`parallel_for`](Self::parallel_for).
+    pub fn reduce<R: PlainRange, T: DeviceCopy, K: Kernel<R::Index, T>>(
+        &self,
+        range: R,
+        operation: impl Reduction<T>,
+        kernel: K,
+    ) -> Result<Reduced<T>> {
+        let (identity, combine) = operation.parts();
+        let result = Storage::scratch(T::LEAVES.max(1) * size_of::<u64>(), align_of::<u64>());
+        let event = self.reduce_into(range, identity, &combine, &kernel, &result)?;
+        // SAFETY: the launch writes a word for each leaf.
+        Ok(Reduced { words: unsafe { Buffer::from_storage(result, T::LEAVES) }, event, value: PhantomData })
+    }
+
+    fn reduce_into<R: PlainRange, T: DeviceCopy, C: Kernel<(T, T), T>, K: Kernel<R::Index, T>>(
+        &self,
+        range: R,
+        identity: T,
+        combine: &C,
+        kernel: &K,
+        result: &Storage,
+    ) -> Result<Event> {
+        let body = Prepared::of(K::code_id(), || (K::describe(), R::ARGUMENT, Some(T::device_type())))?;
+        let operation =
+            Prepared::of(C::code_id(), || (C::describe(), Argument::Pair(T::device_type()), Some(T::device_type())))?;
+        let (mut body_arguments, mut operation_arguments) = Default::default();
+        kernel.captures().bind(&mut body_arguments);
+        combine.captures().bind(&mut operation_arguments);
+        let body = Bound::new(body, body_arguments, range.extent(), R::AXES)?;
+        // The operation has no index. It is proved as if for two, so that what it writes counts as shared.
+        let operation = Bound::new(operation, operation_arguments, Extent { global: [2, 1, 1], local: None }, 1)?;
+        if !self.device().is_host() {
+            let mut leaves = Leaves::new();
+            identity.write_leaves(&mut leaves);
+            return on_device(self, &body, &operation, &leaves, result);
+        }
+        let partials =
+            Storage::scratch(body.items.div_ceil(HOST_BLOCK).max(1) * size_of::<T>().max(1), align_of::<T>());
+        let mut uses = Uses::new();
+        body.add_uses(&mut uses)?;
+        operation.add_uses(&mut uses)?;
+        uses.extend([&partials, result].map(|storage| Use { storage, access: Access::Overwrite }));
+        let views = (kernel.captures().view(), (combine.captures().view(), Value(identity)));
+        let mut code = host::Code::new(views, blocks_on_host::<R::Index, T, C, K>);
+        code.finish = Some(finish_on_host::<R::Index, T, C, K>);
+        // SAFETY: both entries are made for these views and these uses.
+        unsafe { host::submit(self, &body, Some(&operation), &uses, HOST_BLOCK, code) }
+    }
+}
+
+fn on_device(
+    queue: &Queue,
+    body: &Bound<'_>,
+    operation: &Bound<'_>,
+    identity: &[u64],
+    result: &Storage,
+) -> Result<Event> {
+    let plan = device::reduction_plan(queue.device().facts(), body, identity.len());
+    let variant = body.prepared.variants.choose(queue, body, Form::Reduce(operation.prepared, plan.group))?;
+    let partials = (plan.groups > 1).then(|| Storage::scratch(plan.groups * result.bytes(), align_of::<u64>()));
+    let log = device::log_for(body.prints() || operation.prints())?;
+    let mut memories = Memories::default();
+    memories.add(body, log.as_ref())?;
+    memories.add(operation, log.as_ref())?;
+    let (last, first) = (memories.uses.len(), memories.uses.len() + partials.iter().len());
+    memories
+        .uses
+        .extend(std::iter::once(result).chain(&partials).map(|storage| Use { storage, access: Access::Overwrite }));
+
+    let run = |[from, to]: [usize; 2], groups: usize, partials: usize, segments: usize| {
+        let counts =
+            [partials, segments, plan.segment_len].into_iter().chain(body.extent.global).map(|count| count as u64);
+        let own = body.arguments.params.iter().chain(&operation.arguments.params).chain(identity);
+        let params: Leaves = own.copied().chain(counts).collect();
+        let args: device::Args = memories.args.iter().cloned().chain([from, to].map(Arg::Buffer)).collect();
+        let grid = Grid { dimensions: 1, global: [groups * plan.group, 1, 1], group: Some([plan.group, 1, 1]) };
+        (variant.args(&args, |k| params[k]), grid)
+    };
+    let runs = [run([last, first], plan.groups, 0, plan.segments), run([first, last], 1, plan.groups, 0)];
+    memories.submit(queue, &body.prepared.name, &variant, &runs[..1 + partials.iter().len()])
+}
+
+type Captures<P, T, C, K> = (<K as Kernel<P, T>>::Captures, (<C as Kernel<(T, T), T>>::Captures, Value<T>));
+
+/// The partial results and the result's words, which are the last two uses.
+fn outputs<T>(context: &Context<'_>) -> (*mut T, *mut u64) {
+    let last = context.buffers.len() - 1;
+    (context.buffers[last - 1].cast(), context.buffers[last].cast())
+}
+
+unsafe fn blocks_on_host<P: Point, T: DeviceCopy, C: Kernel<(T, T), T>, K: Kernel<P, T>>(
+    context: &Context<'_>,
+    blocks: Units<usize>,
+) {
+    tuned(
+        context.is_checked(),
+        #[inline(always)]
+        |is_checked| {
+            // SAFETY: `reduce_into` made the views and the uses for these types.
+            let (body, (operation, Value(identity))) =
+                unsafe { context.views::<Captures<P, T, C, K>>(context.buffers, is_checked) };
+            let items: usize = context.extent().global.iter().product();
+            for block in blocks {
+                let mut lanes = [identity; HOST_LANES];
+                rows::<P>(
+                    context,
+                    block * HOST_BLOCK..items.min((block + 1) * HOST_BLOCK),
+                    #[inline(always)]
+                    |mut cursor, mut columns| {
+                        let mut running = lanes;
+                        while columns.len() >= HOST_LANES {
+                            for (k, lane) in running.iter_mut().enumerate() {
+                                *lane = C::run(&operation, (*lane, K::run(&body, cursor.at(columns.start + k))));
+                            }
+                            columns.start += HOST_LANES;
+                        }
+                        lanes = running;
+                        for (lane, x) in lanes.iter_mut().zip(columns) {
+                            *lane = C::run(&operation, (*lane, K::run(&body, cursor.at(x))));
+                        }
+                    },
+                );
+                let total = lanes.into_iter().fold(identity, |a, b| C::run(&operation, (a, b)));
+                // SAFETY: there is a partial result for each block, which only this call writes.
+                unsafe { outputs::<T>(context).0.add(block).write(total) };
+            }
+        },
+    );
+}
+
+unsafe fn finish_on_host<P: Point, T: DeviceCopy, C: Kernel<(T, T), T>, K: Kernel<P, T>>(
+    context: &Context<'_>,
+    _: Units<usize>,
+) {
+    let ((partials, words), items) = (outputs::<T>(context), context.extent().global.iter().product::<usize>());
+    // SAFETY: as in `blocks_on_host`, which has written every partial result. The result has a word for each leaf.
+    unsafe {
+        let (_, (operation, Value(identity))) =
+            context.views::<Captures<P, T, C, K>>(context.buffers, context.is_checked());
+        let partials = std::slice::from_raw_parts_mut(partials, items.div_ceil(HOST_BLOCK));
+        // A tree keeps the rounding error of a long sum small.
+        let mut len = partials.len();
+        while len > 1 {
+            let half = len.div_ceil(2);
+            (half..len).for_each(|k| partials[k - half] = C::run(&operation, (partials[k - half], partials[k])));
+            len = half;
+        }
+        let mut leaves = Leaves::new();
+        partials.first().unwrap_or(&identity).write_leaves(&mut leaves);
+        words.copy_from_nonoverlapping(leaves.as_ptr(), T::LEAVES);
+    }
+}

@@ -1,0 +1,24 @@
+//! A kernel gives what rustc gives for the same source in a plain loop.
+
+/// Runs `body` for each index as a kernel on each device, and compares it with a plain loop.
+macro_rules! agrees {
+    ($n:expr, |$i:ident| $body:expr) => {{
+        let expected: Vec<_> = (0..$n).map(|$i: usize| $body).collect();
+        falx::testing::each_device(|queue| {
+            let mut out = Buffer::from(vec![expected[$n - 1]; $n]);
+            queue.parallel_for($n, kernel!(|$i| out[$i] = $body))?;
+            for (index, (found, expected)) in out.to_vec()?.iter().zip(&expected).enumerate() {
+                // As text, a NaN equals itself and the two zeros differ.
+                assert_eq!(format!("{found:?}"), format!("{expected:?}"), "at index {index}");
+            }
+            Ok(())
+        });
+    }};
+}
+
+mod captures;
+mod control;
+mod data;
+mod functions;
+mod iterators;
+mod numbers;
