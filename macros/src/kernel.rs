@@ -100,7 +100,7 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     let Translated { translator, code, argument, body } = &shadow;
     let shadow = quote!(|| #returns {
         loop {}
-        let #views = #input.borrow();
+        let #views = #input.lend();
         #bindings
         let #argument = #signature.argument();
         if false { return #signature.result(); }
@@ -123,6 +123,7 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
         use #p::Reborrow as _;
         let #signature = #p::Signature::new();
         if false { break #label #signature.expected(); }
+        #[allow(clippy::needless_borrow, reason = "a captured buffer is a reference only inside the kernel")]
         let #parts = #signature.parts(
             #holders,
             #[inline(always)] |#views, #argument| #returns { #bindings #body },

@@ -359,7 +359,7 @@ impl Prover<'_> {
         };
         match (instruction.op, &instruction.args[..]) {
             (Op::Set(var), &[stored]) if !instruction.ty.is_float() => {
-                drop(vars.insert(var, self.range(stored, DEPTH)))
+                vars.insert(var, self.range(stored, DEPTH));
             }
             (Op::Check(site), &[holds, ..]) if self.truth(holds) != Interval::TRUE => {
                 self.open.push(site);

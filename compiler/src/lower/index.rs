@@ -11,6 +11,9 @@ use crate::types::{Nominal, Type};
 
 const OUT_OF_BOUNDS: &str = "index out of bounds: the len is {} but the index is {}";
 
+/// The start and the end of a range, where it has them.
+type Ends = (Option<Value>, Option<(Value, Limit)>);
+
 /// What an index selects, before it is checked.
 pub(super) enum Selection {
     Element(ir::Value),
@@ -91,7 +94,7 @@ impl Lowerer<'_> {
     }
 
     /// The ends of a range.
-    pub(super) fn ends(&mut self, range: &Value) -> Flow<Option<(Option<Value>, Option<(Value, Limit)>)>> {
+    pub(super) fn ends(&mut self, range: &Value) -> Flow<Option<Ends>> {
         let (has_start, limit, fields) = match self.plain(range.clone())? {
             Value::Node(Kind::Variant(nominal, _), fields) if nominal == Nominal::RANGE => {
                 (true, Some(Limit::Open), fields)

@@ -7,7 +7,7 @@ use syn::{Expr, ExprCall, ExprMethodCall, ExprPath};
 
 use super::capture::Usage;
 use super::scope::Meaning;
-use super::{Owner, Translator};
+use super::{Copy, Owner, Translator};
 use crate::names::{self, Companion};
 use crate::tokens::{ends, hidden, name_of, private};
 
@@ -148,14 +148,15 @@ impl Translator {
         let fact = self.fact(quote!(#marked.fact(#typed, #error)));
         let close = call.paren_token.span.close();
         self.shadow(expr, |call| quote_spanned! {close=>
-            #result.after(#call, #result.set((*#result.pass(#receiver).peel().peel().borrow()).#companion(#(#stand_ins),*).finish(#callee)))
+            #result.after(#call, #result.set((*#result.pass(#receiver).peel().peel().lend()).#companion(#(#stand_ins),*).finish(#callee)))
         });
         quote!(Expr::Method(#name, #fact, &[#(#nodes),*]))
     }
 
     /// Adds the arguments' nodes, and gives what the companion takes in their place.
     fn method_args(&mut self, call: &mut ExprMethodCall, name: &str, nodes: &mut Vec<TokenStream>) -> Vec<TokenStream> {
-        if let (Some(arity), Some(last)) = (names::callback_arity(name), call.args.last_mut()) {
+        if let (Copy::Shadow, Some(arity), Some(last)) = (self.copy, names::callback_arity(name), call.args.last_mut())
+        {
             as_closure(last, arity, name.starts_with("map"));
         }
         let stand_ins = call.args.iter_mut().map(|arg| {

@@ -123,7 +123,7 @@ fn references_and_slices() {
             std::mem::swap(&mut from, &mut to);
         }
         let mut last = &mut to[5];
-        #[allow(clippy::needless_borrow)]
+        #[allow(clippy::needless_borrow, reason = "the coercion is under test")]
         let old = double(&mut last);
         let mut rest = &front[i % 3..];
         let two = advance(&mut rest) + advance(&mut rest);

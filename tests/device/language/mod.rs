@@ -1,4 +1,10 @@
 //! A kernel gives what rustc gives for the same source in a plain loop.
+#![allow(
+    clippy::manual_is_multiple_of,
+    clippy::needless_late_init,
+    clippy::or_then_unwrap,
+    reason = "the forms are under test"
+)]
 
 /// Runs `body` for each index as a kernel on each device, and compares it with a plain loop.
 macro_rules! agrees {

@@ -40,7 +40,7 @@ impl<T: ?Sized> Slot<T> {
         place
     }
 
-    pub fn borrow<'a>(self) -> &'a T {
+    pub fn lend<'a>(self) -> &'a T {
         any()
     }
 
