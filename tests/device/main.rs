@@ -9,4 +9,8 @@ mod events;
 mod precompiled;
 #[rustfmt::skip]
 mod api;
+mod faults;
 mod language;
+mod propagation;
+mod stress;
+mod wrapper;
