@@ -14,6 +14,7 @@ mod error;
 mod event;
 mod failure;
 mod kernel;
+pub mod math;
 mod memory;
 mod module;
 mod program;
