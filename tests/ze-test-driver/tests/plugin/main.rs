@@ -9,5 +9,6 @@ mod child;
 mod costs;
 mod faults;
 mod rig;
+mod runtime;
 mod strictness;
 mod work;
