@@ -53,7 +53,8 @@ pub type Program = (&'static str, fn(&Queue, f64) -> Outcome);
 /// Takes `SCALE [NAME…]` from the command line, and prints `name,ms,checksum` for each program.
 pub fn run_programs(programs: &[Program]) -> Result<(), Box<dyn Error>> {
     let mut args = std::env::args().skip(1);
-    let scale = args.next().map_or(Ok(1.0), |text| text.parse().map_err(|_| format!("the scale `{text}` is no number")))?;
+    let scale =
+        args.next().map_or(Ok(1.0), |text| text.parse().map_err(|_| format!("the scale `{text}` is no number")))?;
     let (wanted, queue): (Vec<_>, _) = (args.collect(), Queue::new()?);
     if let Some(unknown) = wanted.iter().find(|name| programs.iter().all(|(known, _)| known != name)) {
         return Err(format!("there is no program `{unknown}`").into());

@@ -1,3 +1,5 @@
 //! What the benchmarks share.
 
 pub mod harness;
+pub mod meter;
+pub mod raw;

@@ -1,0 +1,56 @@
+//! Upload and read-back against raw OpenCL, from ordinary and from pinned memory. `transfer [LARGEST_MB]`.
+
+use falx::prelude::*;
+use falx_benches::meter::{median, micros};
+use falx_benches::raw::Raw;
+
+const WAYS: [&str; 4] = ["upload", "read-back", "pinned upload", "pinned read-back"];
+
+/// One time for each way. Before each read-back a one-byte fill makes the device's copy the only one.
+fn with_falx(
+    queue: &Queue,
+    host: &mut [u8],
+    plain: &mut Buffer<u8>,
+    pinned: &mut Buffer<u8>,
+) -> falx::Result<[f64; 4]> {
+    let upload = micros(|| plain.write_from(0, host))?;
+    queue.fill_range(plain, ..1, 1)?.wait()?;
+    let read_back = micros(|| plain.read_into(0, host))?;
+    pinned.write()?[0] = 2;
+    let pinned_upload = micros(|| queue.upload(pinned)?.wait())?;
+    queue.fill_range(pinned, ..1, 3)?.wait()?;
+    let pinned_read_back = micros(|| pinned.read().map(|bytes| assert_eq!(bytes[0], 3)))?;
+    Ok([upload, read_back, pinned_upload, pinned_read_back])
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let largest = std::env::args().nth(1).map_or(Ok(1024usize), |megabytes| megabytes.parse())? << 20;
+    let queue = Queue::new()?;
+    let raw = Raw::beside(&queue).ok_or("this benchmark needs an OpenCL device")?;
+    println!("{}", queue.device());
+    if queue.device().shares_host_memory()? {
+        println!("The device works in place: the pinned ways copy nothing, and the others copy to and from a slice.");
+    }
+    println!("bytes,way,falx_us,raw_us,speed_ratio");
+    let (on_device, staging) = (raw.buffer(largest), raw.pinned(largest));
+    for bytes in (12..usize::BITS).step_by(3).map(|bits| 1usize << bits).take_while(|&bytes| bytes <= largest) {
+        let mut host = vec![1; bytes];
+        let (mut plain, mut pinned) = (Buffer::zeroed(bytes)?, Buffer::pinned(&queue, bytes)?);
+        let mut rounds = Vec::new();
+        for _ in 0..((1 << 28) / bytes).clamp(7, 501) {
+            let own = with_falx(&queue, &mut host, &mut plain, &mut pinned)?;
+            let mut direct = Vec::new();
+            for memory in [&mut host[..], &mut staging[..bytes]] {
+                direct.push(micros(|| Ok(()).map(|()| raw.write(memory, on_device)))?);
+                direct.push(micros(|| Ok(()).map(|()| raw.read(on_device, memory)))?);
+            }
+            rounds.push((own, direct));
+        }
+        for (index, way) in WAYS.iter().enumerate() {
+            let (own, direct) = rounds[2..].iter().map(|(own, direct)| (own[index], direct[index])).unzip();
+            let (own, direct) = (median(own), median(direct));
+            println!("{bytes},{way},{own:.2},{direct:.2},{:.2}", direct / own);
+        }
+    }
+    Ok(())
+}
