@@ -1,6 +1,6 @@
 //! What a module asks of a device, worked out from the code that it holds now.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 
 use rspirv::spirv::{BuiltIn, Capability, Op, Scope, StorageClass};
@@ -21,6 +21,8 @@ pub enum Feature {
     Atomics64,
     /// Atomic addition, minimum or maximum of floats.
     FloatAtomics,
+    /// Atomic operations through generic pointers.
+    GenericAtomics,
     /// Images and samplers.
     Images,
     /// Sub-group ids or collectives.
@@ -34,6 +36,7 @@ impl fmt::Display for Feature {
             Feature::F64 => "f64 (capability Float64)",
             Feature::Atomics64 => "64-bit atomics (capability Int64Atomics)",
             Feature::FloatAtomics => "float atomics",
+            Feature::GenericAtomics => "atomics through generic pointers",
             Feature::Images => "images (capability ImageBasic)",
             Feature::SubGroups => "sub-groups",
         })
@@ -101,7 +104,11 @@ impl Module {
                     )
                 )
         });
-        features.chain(has_sub_groups.then_some(Feature::SubGroups)).collect()
+        let is_generic = |inst: &&Inst| matches!(self.globals.ty(inst.ty), Type::Pointer(StorageClass::Generic, _));
+        let generic: HashSet<Id> = self.instructions().filter(is_generic).map(|inst| inst.id).collect();
+        let has_generic = self.instructions().any(|inst| is_integer_atomic(inst.op) && generic.contains(&inst.arg(0)));
+        let others = [has_sub_groups.then_some(Feature::SubGroups), has_generic.then_some(Feature::GenericAtomics)];
+        features.chain(others.into_iter().flatten()).collect()
     }
 
     /// The work-items that must all execute `inst`, if it is a barrier or a collective.

@@ -8,6 +8,7 @@ mod builder;
 mod cfg;
 mod error;
 mod features;
+mod global_id;
 mod inline;
 mod ir;
 mod link;

@@ -33,9 +33,9 @@ fn c_string(call: &'static str, text: &str) -> Result<CString> {
     CString::new(text).map_err(|_| Error::new(ErrorKind::Build, call, format!("{text:?} holds a NUL character")))
 }
 
-fn flags(code: Code<'_>, options: &BuildOptions) -> String {
+fn flags(facts: &falx_plugin::DeviceFacts, options: &BuildOptions) -> String {
     let mut flags = Vec::new();
-    if let (Code::OpenClC(_), Some(version)) = (code, options.opencl_c_version) {
+    if let Some(version) = options.opencl_c_version {
         flags.push(format!("-cl-std=CL{version}"));
     }
     if options.correctly_rounded_divide_sqrt {
@@ -44,6 +44,7 @@ fn flags(code: Code<'_>, options: &BuildOptions) -> String {
     if options.fast_math {
         flags.push("-cl-fast-relaxed-math".into());
     }
+    flags.extend(crate::quirks::build_flag(facts).map(String::from));
     flags.push(options.extra.clone());
     flags.join(" ").trim().to_owned()
 }
@@ -55,7 +56,7 @@ pub struct ClProgram {
 
 impl ClProgram {
     pub fn build(context: &Arc<Shared>, code: Code<'_>, options: &BuildOptions) -> Result<Self> {
-        let flags = c_string("clBuildProgram", &flags(code, options))?;
+        let flags = c_string("clBuildProgram", &flags(&context.device.facts, options))?;
         let program = Self { handle: Self::create(context, code)?, context: context.clone() };
         let (handle, device) = (program.handle.0, context.device.id.0);
         // SAFETY: the list holds the context's one device, and without a callback the call is synchronous.

@@ -42,3 +42,8 @@ pub fn finish_may_return_early(facts: &DeviceFacts) -> bool {
 pub fn uses_host_pointers_in_place(facts: &DeviceFacts) -> bool {
     facts.platform == "Portable Computing Language"
 }
+
+/// Oclgrind cannot run some of what its own optimiser makes, such as rotations and 40-bit integers.
+pub fn build_flag(facts: &DeviceFacts) -> Option<&'static str> {
+    (facts.platform == "Oclgrind").then_some("-cl-opt-disable")
+}

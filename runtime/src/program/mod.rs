@@ -86,6 +86,9 @@ impl Queue {
             .in_scope(|| falx_devicelib::link(module, &extensions, &self.settings().devicelib))?;
         report.decisions().iter().for_each(|decision| tracing::info!(device = facts.name, "{decision}"));
 
+        if facts.platform == "Portable Computing Language" && !facts.spirv_versions.is_empty() {
+            module.derive_global_id();
+        }
         let is_translated = !takes_spirv(facts, &mut module);
         if is_translated && facts.opencl_c_version.is_none() {
             let (major, minor) = module.version();
@@ -101,6 +104,9 @@ impl Queue {
             let options = BuildOptions { opencl_c_version: Some(Version::new(1, 2)), ..options };
             source.map_err(Error::from).and_then(|source| self.build_code(device, Code::OpenClC(&source), &options))
         } else {
+            // Intel's CPU runtime has atomics for generic pointers only in the library of OpenCL C 2.0.
+            let opencl_c_version = module.features().contains(&Feature::GenericAtomics).then_some(Version::new(2, 0));
+            let options = BuildOptions { opencl_c_version, ..options };
             self.build_code(device, Code::Spirv(&module.to_words()), &options)
         };
         let driver = built.map_err(|cause| match report.forced_native() {

@@ -22,7 +22,7 @@ pub(crate) const MAX_DEPTH: usize = 128;
 #[derive(Clone, Debug)]
 pub struct Module {
     pub(crate) version: (u8, u8),
-    /// The language and version of the source. Drivers choose their built-in library by it.
+    /// The language and version of the source, which a driver may choose its built-in library by.
     pub(crate) source: Option<[u32; 2]>,
     pub(crate) capabilities: BTreeSet<Capability>,
     pub(crate) extensions: BTreeSet<String>,

@@ -45,7 +45,7 @@ enum Node {
     Known(Space),
 }
 
-/// The spaces of a function's open pointers. One that nothing flows into is absent.
+/// The spaces of a function's open pointers. One that is read from memory that nothing is seen to write is absent.
 pub(super) fn infer(module: &Module, function: &Function) -> Result<HashMap<Id, Space>> {
     let openness = Openness::of(module);
     if !function.instructions().any(|inst| openness.is_open(module, inst.ty)) {
@@ -65,11 +65,17 @@ pub(super) fn infer(module: &Module, function: &Function) -> Result<HashMap<Id, 
         classes.visit(inst).map_err(|error| blame(error, || inst.name()))?;
     }
     classes.join_memory().map_err(|error| blame(error, || "OpStore".into()))?;
+    let members = std::mem::take(&mut classes.members).into_iter().chain([Node::Memory]);
+    let in_memory: HashSet<Node> = members.map(|member| classes.root(member)).collect();
     let mut spaces = HashMap::new();
     for inst in function.instructions().filter(|inst| openness.is_open(module, inst.ty)) {
-        if let Node::Known(space) = classes.root(Node::Value(inst.id)) {
-            spaces.insert(inst.id, space);
-        }
+        let space = match classes.root(Node::Value(inst.id)) {
+            Node::Known(space) => space,
+            root if in_memory.contains(&root) => continue,
+            // Only null flows into it, so any space will do.
+            _ => Space::Private,
+        };
+        spaces.insert(inst.id, space);
     }
     Ok(spaces)
 }
@@ -249,7 +255,7 @@ impl<'m> Classes<'m> {
             self.uses_memory = true;
             self.join(Node::Memory, Node::Known(Space::Constant))?;
         }
-        let members = if self.uses_memory { std::mem::take(&mut self.members) } else { Vec::new() };
+        let members = if self.uses_memory { self.members.clone() } else { Vec::new() };
         members.into_iter().try_for_each(|member| self.join(member, Node::Memory))
     }
 }

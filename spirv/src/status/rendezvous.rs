@@ -5,10 +5,10 @@
 //!
 //! ```text
 //! a; barrier; b; if bad { stop }; c        state = 1; loop {
-//!                                              barrier; s = failed ? DONE : state; barrier
-//!                                     =>       match s { 1 => { a; state = 2 }
-//!                                                        2 => { b; if bad { failed = 1 } else { c }; state = DONE }
-//!                                                        DONE => return } }
+//!                                              match state { 1 => { a; state = 2 }
+//!                                     =>                     2 => { b; if bad { failed = 1 } else { c }; state = DONE } }
+//!                                              barrier; leave = failed || state == DONE; barrier
+//!                                              if leave { return } }
 //! ```
 //!
 //! Work-group collectives get such a meeting before them. Sub-group collectives do not: one that a stopped work-item
@@ -16,7 +16,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rspirv::spirv::{MemorySemantics, Op, Scope, StorageClass};
+use rspirv::spirv::{MemoryAccess, MemorySemantics, Op, Scope, StorageClass};
 
 use crate::builder::{Builder, Value};
 use crate::cfg;
@@ -34,10 +34,20 @@ pub(super) fn rewrite(module: &mut Module, kernel: &mut Function, stop: Id) {
 
 fn meet(b: &mut Builder<'_>, kernel: &mut Function, stop: Id) {
     let [done, one] = [DONE, 1].map(|value| b.int(32, value));
-    let meeting = b.module.fresh_id();
+    let [dispatch, meeting, exit] = [(); 3].map(|()| b.module.fresh_id());
+    let order = MemorySemantics::SEQUENTIALLY_CONSISTENT
+        | MemorySemantics::WORKGROUP_MEMORY
+        | MemorySemantics::CROSS_WORKGROUP_MEMORY;
+    let barrier =
+        [Scope::Workgroup as u32, Scope::Workgroup as u32, order.bits()].map(|word| b.int(32, word.into()).id);
     let state = b.variable(one.ty);
     let failed = Value { id: b.module.fresh_id(), ty: b.pointer(StorageClass::Workgroup, one.ty) };
     b.module.push_global(Inst::new(Op::Variable, failed.ty, failed.id, [Arg::Word(StorageClass::Workgroup as u32)]));
+    // Were it not volatile, LLVM would see that each work-item sets it before reading it, and make it private.
+    let volatile = Arg::Word(MemoryAccess::VOLATILE.bits());
+    let set_failed = |b: &mut Builder<'_>, value: Value| {
+        b.push(Inst::new(Op::Store, Id::NONE, Id::NONE, [Arg::Id(failed.id), Arg::Id(value.id), volatile]));
+    };
     let leave_for = |b: &mut Builder<'_>, next: u64| {
         let next = b.int(32, next);
         b.store(state, next);
@@ -45,14 +55,16 @@ fn meet(b: &mut Builder<'_>, kernel: &mut Function, stop: Id) {
     };
 
     b.fresh_block();
-    b.store(failed, done);
-    leave_for(b, 1);
+    set_failed(b, done);
+    b.store(state, one);
+    b.effect(Op::ControlBarrier, &barrier);
+    b.effect(Op::Branch, &[dispatch]);
     let mut resumes = vec![kernel.blocks[0].label];
     for block in kernel.blocks.drain(..) {
         b.start(block.label);
         for inst in block.insts {
             if inst.callee() == Some(stop) {
-                b.store(failed, one);
+                set_failed(b, one);
                 leave_for(b, DONE);
                 b.fresh_block();
             } else if inst.op == Op::Return {
@@ -69,23 +81,20 @@ fn meet(b: &mut Builder<'_>, kernel: &mut Function, stop: Id) {
         }
     }
 
+    // PoCL puts a barrier on each edge back to a loop's start, so there must be only one, which all take together.
     b.start(meeting);
-    let order = MemorySemantics::SEQUENTIALLY_CONSISTENT
-        | MemorySemantics::WORKGROUP_MEMORY
-        | MemorySemantics::CROSS_WORKGROUP_MEMORY;
-    let barrier =
-        [Scope::Workgroup as u32, Scope::Workgroup as u32, order.bits()].map(|word| b.int(32, word.into()).id);
     b.effect(Op::ControlBarrier, &barrier);
-    let (has_failed, wanted) = (b.load(failed), b.load(state));
+    let (has_failed, wanted) = (b.emit(Op::Load, one.ty, [Arg::Id(failed.id), volatile]), b.load(state));
     let has_failed = b.is_nonzero(has_failed);
     let next = b.op(Op::Select, done.ty, &[has_failed, done, wanted]);
     b.effect(Op::ControlBarrier, &barrier);
-    let [dispatch, exit] = [(); 2].map(|()| b.module.fresh_id());
     let goes_on = b.is_nonzero(next);
     b.effect(Op::BranchConditional, &[goes_on.id, dispatch, exit]);
+
     b.start(dispatch);
+    let head = [b.load(state).id, resumes[0]].map(Arg::Id);
     let cases = (1..).zip(&resumes).skip(1).flat_map(|(state, label)| [Arg::Word(state), Arg::Id(*label)]);
-    b.push(Inst::new(Op::Switch, Id::NONE, Id::NONE, [next.id, resumes[0]].map(Arg::Id).into_iter().chain(cases)));
+    b.push(Inst::new(Op::Switch, Id::NONE, Id::NONE, head.into_iter().chain(cases)));
     b.start(exit);
     b.effect(Op::Return, &[]);
     kernel.blocks = b.take_blocks();

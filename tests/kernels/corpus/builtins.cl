@@ -36,7 +36,7 @@ kernel void geometric(global const float4 *in, global float4 *out) {
     int row = 0;
     PUT(cross(a, b)) PUT((float4)(cross(a.xyz, b.xyz), dot(a.xy, b.xy))) PUT(normalize(a)) PUT(fast_normalize(a))
     PUT((float4)(length(a), distance(a, b), fast_length(a.xyz), fast_distance(a.xy, b.xy)))
-    PUT(clamp(a, -1.0f, 1.0f)) PUT(mix(a, b, 0.3f)) PUT(fmax(a, 0.5f)) PUT(step(0.1f, a)) PUT(ldexp(a, 3))
+    PUT(clamp(a, -1.0f, 1.0f)) PUT(mix(a, b, 0.3f)) PUT(fmax(a, 0.5f)) PUT(step(0.1f, a)) PUT(ldexp(a, (int4)-3))
     PUT(frexp(a, &exponents) + convert_float4(exponents + ilogb(b))) PUT(fract(a, &whole) + 2 * whole)
     PUT(shuffle2(a, b, as_uint4(a) >> 9)) PUT(smoothstep(-1.0f, 1.0f, a))
 }

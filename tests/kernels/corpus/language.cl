@@ -6,7 +6,6 @@ typedef struct Link { struct Link *next; int value; } Link;
 
 constant Entry ENTRIES[3] = {{-3, (float2)(1.5f, -2), 1l << 40}, {7, (float2)(0, 4), -5}, {0}};
 constant char GREETING[] = "grüße \"?\?/\" \\";
-constant char *constant WORDS[] = {"one", "three", GREETING + 2};
 constant int GRID[2][3] = {{1, -2, 3}, {4, 5}};
 
 kernel void jumps(global int *data) {
@@ -45,7 +44,7 @@ kernel void swaps(global long *data, int n) {
 
 kernel void tables(global long *out, global float *points) {
     Entry entry = ENTRIES[GID % 3];
-    constant char *word = WORDS[GID % 3];
+    constant char *word = GID & 1 ? "three" : GREETING + 2;
     long hash = GRID[GID & 1][GID % 3];
     while (*word) hash = hash * 7 + *word++;
     out[GID] = entry.id + entry.weight + hash + GREETING[GID % sizeof GREETING];

@@ -1,0 +1,54 @@
+//! Computes the global id from the group's and the local one.
+//!
+//! ```text
+//! id = load GlobalInvocationId   =>   id = load WorkgroupId * load WorkgroupSize + load LocalInvocationId
+//! ```
+
+use rspirv::spirv::{BuiltIn, Decoration, LinkageType, Op, StorageClass};
+
+use crate::builder::{Builder, Value};
+use crate::ir::{Arg, Id, Inst, Linkage, Module};
+
+impl Module {
+    /// Makes the kernels independent of the driver's global id, for launches with whole groups and no offset.
+    ///
+    /// PoCL 7.1 gives the first work-item of each group a wrong global id in a kernel with a barrier under a condition.
+    /// The entry guard is such a condition, and PoCL adds barriers to loops by itself.
+    pub fn derive_global_id(&mut self) {
+        let Some(global) = self.built_in_variable(BuiltIn::GlobalInvocationId) else { return };
+        let parts = [BuiltIn::WorkgroupId, BuiltIn::WorkgroupSize, BuiltIn::LocalInvocationId];
+        let parts =
+            parts.map(|part| self.built_in_variable(part).unwrap_or_else(|| self.add_built_in(part, global.ty)));
+        let mut functions = std::mem::take(&mut self.functions);
+        let mut b = Builder::new(self);
+        for function in functions.values_mut() {
+            for block in function.blocks.drain(..) {
+                b.start(block.label);
+                for inst in block.insts {
+                    if inst.op != Op::Load || inst.arg(0) != global.id {
+                        b.push(inst);
+                        continue;
+                    }
+                    let [group, size, local] = parts.map(|variable| b.load(variable));
+                    let first = b.binary(Op::IMul, group, size);
+                    b.push(Inst::new(Op::IAdd, inst.ty, inst.id, [first.id, local.id].map(Arg::Id)));
+                }
+            }
+            function.blocks = b.take_blocks();
+        }
+        self.functions = functions;
+        self.strip();
+    }
+
+    fn built_in_variable(&self, wanted: BuiltIn) -> Option<Value> {
+        self.globals.iter().find(|inst| self.built_in(inst.id) == Some(wanted)).map(Value::of)
+    }
+
+    fn add_built_in(&mut self, built_in: BuiltIn, ty: Id) -> Value {
+        let id = self.fresh_id();
+        self.decorations.insert(id, vec![(Decoration::BuiltIn, vec![built_in as u32]), (Decoration::Constant, vec![])]);
+        self.linkage.insert(id, Linkage { name: format!("__spirv_BuiltIn{built_in:?}"), kind: LinkageType::Import });
+        self.push_global(Inst::new(Op::Variable, ty, id, [Arg::Word(StorageClass::Input as u32)]));
+        Value { id, ty }
+    }
+}
