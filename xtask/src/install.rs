@@ -34,6 +34,8 @@ impl Debian {
     pub const CLANG: Self = Self { package: "clang-15", file: File::Program("clang-15") };
     pub const LLVM_SPIRV: Self = Self { package: "llvm-spirv-15", file: File::Program("llvm-spirv-15") };
     pub const SPIRV_VAL: Self = Self { package: "spirv-tools", file: File::Program("spirv-val") };
+    pub const MPIEXEC: Self = Self { package: "mpich", file: File::Program("mpiexec.mpich") };
+    pub const MPI_LIBRARY: Self = Self { package: "libmpich-dev", file: File::Library("libmpich.so") };
     pub const OCLOC: Self = Self { package: "intel-opencl-icd", file: File::Program("ocloc") };
 
     fn find(self) -> Option<PathBuf> {

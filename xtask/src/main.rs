@@ -4,6 +4,7 @@ mod drivers;
 mod install;
 mod job;
 mod modules;
+mod mpi;
 mod package;
 mod report;
 mod test;
@@ -20,6 +21,8 @@ enum Task {
     Test(test::Options),
     /// Packages the published crates, and builds a dependent crate and the command from them and from git.
     Package,
+    /// Runs the MPI example with one, two and three ranks under MPICH, and compares the results.
+    Mpi,
 }
 
 fn main() -> ExitCode {
@@ -33,6 +36,7 @@ fn run(task: Task) -> anyhow::Result<ExitCode> {
     let workspace = workspace::Workspace::locate()?;
     match task {
         Task::Test(options) => test::run(&workspace, &options),
+        Task::Mpi => mpi::run(&workspace),
         Task::Package => package::run(&workspace).map(|()| ExitCode::SUCCESS),
     }
 }
