@@ -72,9 +72,13 @@ pub fn source_text(tokens: TokenStream) -> String {
                 TokenTree::Group(group) if group.delimiter() == Delimiter::None => write(text, end, group.stream()),
                 TokenTree::Group(group) => {
                     let marks = Group::new(group.delimiter(), TokenStream::new()).to_string();
-                    put(text, end, group.span_open(), &marks[..1]);
-                    write(text, end, group.stream());
-                    put(text, end, group.span_close(), &marks[marks.len() - 1..]);
+                    // A group that syn has printed no longer knows where its delimiters are, but only its whole span.
+                    let padding = if group.delimiter() == Delimiter::Brace { " " } else { "" };
+                    put(text, end, span, &marks[..1]);
+                    text.push_str(padding);
+                    write(text, &mut None, group.stream());
+                    text.extend([padding, &marks[marks.len() - 1..]]);
+                    *end = Some(span.end());
                 }
                 _ if is_joined => put(text, &mut None, span, &token.to_string()),
                 _ => put(text, end, span, &token.to_string()),
@@ -118,6 +122,7 @@ mod tests {
     #[test]
     fn text_keeps_the_users_spacing() {
         let text = "a[i + 1] >= -0.5 && f(x, \"é {}\").len()\n    != 3";
-        assert_eq!(source_text(text.parse().unwrap()), "a[i + 1] >= -0.5 && f(x, \"é {}\").len() != 3");
+        let printed = quote::ToTokens::into_token_stream(syn::parse_str::<syn::Expr>(text).unwrap());
+        assert_eq!(source_text(printed), "a[i + 1] >= -0.5 && f(x, \"é {}\").len() != 3");
     }
 }

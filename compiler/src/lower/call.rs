@@ -15,6 +15,8 @@ use crate::syntax::{Expr, Local, Receiver, Slot};
 /// How often a function may be inside itself, as it is when it calls a closure that calls it, or itself at another type.
 const MAX_NESTING: usize = 12;
 
+const PRIMITIVES: &str = "u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64 bool char";
+
 /// A path without its generic arguments.
 fn without_generics(path: &str) -> &str {
     let mut depth = 0;
@@ -35,8 +37,12 @@ fn library_name(path: &'static str) -> Option<&'static str> {
     let (owner, name) = without_generics(path).rsplit_once("::")?;
     // A method of a trait belongs to the trait's crate.
     let owner = owner.strip_prefix('<').map_or(owner, |inner| inner.rsplit_once(" as ").map_or(inner, |parts| parts.1));
-    let (krate, _) = owner.split_once("::").unwrap_or(("core", ""));
-    matches!(krate, "core" | "std" | "half").then_some(name)
+    let is_library = match owner.split_once("::") {
+        Some((krate, _)) => matches!(krate, "core" | "std" | "half"),
+        // A primitive type, or a crate with this function at its root.
+        None => owner.contains(['[', '<', '>', '&']) || PRIMITIVES.split(' ').any(|primitive| primitive == owner),
+    };
+    is_library.then_some(name)
 }
 
 impl Lowerer<'_> {
@@ -205,4 +211,10 @@ mod tests {
         assert_eq!(library_name(type_name_of_val(&<f32 as Own>::sqrt)), None);
         assert_eq!(library_name(type_name_of_val(&library_name)), None);
     }
+}
+
+#[test]
+fn a_function_at_the_root_of_a_crate_is_not_taken_for_one_of_std() {
+    let paths = ["demo::sqrt", "demo::blur<f32>", "f32::sqrt", "std::f32::<impl f32>::sqrt", "core::cmp::max<u8>"];
+    assert_eq!(paths.map(library_name), [None, None, Some("sqrt"), Some("sqrt"), Some("max")]);
 }

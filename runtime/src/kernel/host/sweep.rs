@@ -20,7 +20,7 @@ pub(in crate::kernel) fn tuned(is_checked: bool, body: impl FnOnce(bool)) {
     #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
     {
         macro_rules! levels {
-            ($($level:ident: $($feature:tt)*;)*) => {$(
+            ($($level:ident: [$($feature:tt)*];)*) => {$(
                 $(#[target_feature(enable = $feature)])*
                 fn $level<const IS_CHECKED: bool>(body: impl FnOnce(bool)) {
                     body(IS_CHECKED);
@@ -32,8 +32,8 @@ pub(in crate::kernel) fn tuned(is_checked: bool, body: impl FnOnce(bool)) {
             )*};
         }
         levels! {
-            avx512: "avx512f" "avx512bw" "avx512dq" "avx512vl" "bmi2" "lzcnt";
-            avx2: "avx2" "fma" "bmi2" "lzcnt";
+            avx512: ["avx512f" "avx512bw" "avx512dq" "avx512vl" "bmi2" "lzcnt"];
+            avx2: ["avx2" "fma" "bmi2" "lzcnt"];
         }
     }
     body(is_checked);
