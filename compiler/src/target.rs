@@ -12,6 +12,8 @@ pub struct Target {
     pub has_atomics_64: bool,
     /// It has sub-groups with shuffles. Otherwise each work-item is one.
     pub has_sub_groups: bool,
+    /// Its compiler cannot take a barrier under a branch. It must then have no sub-groups either.
+    pub needs_plain_barriers: bool,
     /// A fused multiply-add is one instruction.
     pub has_fast_fma: bool,
     /// It adds `f32` atomically, in global and local memory.

@@ -14,3 +14,6 @@ mod language;
 mod propagation;
 mod stress;
 mod wrapper;
+mod groups;
+mod language;
+mod reductions;

@@ -1,4 +1,4 @@
-//! Finds the values that may differ between the items of a group.
+//! Finds the values that may differ between the items of a group, or of a sub-group.
 
 use crate::ir::{Function, Id, Label, Op, Stmt, Value};
 
@@ -10,13 +10,16 @@ pub(crate) struct Varying {
     around: Vec<Label>,
     has_changed: bool,
     is_mortal: bool,
+    within_sub_group: bool,
 }
 
 impl Varying {
-    /// With `is_mortal`, a failed item may leave any loop that holds no barrier.
-    pub(crate) fn of(f: &Function, is_mortal: bool) -> Self {
-        let is_own =
-            |op| matches!(op, Op::Id(Id::Global(_) | Id::Local(_) | Id::SubGroup | Id::SubGroupSize | Id::Lane));
+    /// With `is_mortal`, a failed item may leave any loop in which the items do not meet.
+    pub(crate) fn of(f: &Function, is_mortal: bool, within_sub_group: bool) -> Self {
+        let is_own = |op| match op {
+            Op::Id(Id::SubGroup | Id::SubGroupSize) => !within_sub_group,
+            _ => matches!(op, Op::Id(Id::Global(_) | Id::Local(_) | Id::Lane)),
+        };
         let mut varying = Self {
             values: f.values.iter().map(|instruction| is_own(instruction.op)).collect(),
             vars: vec![false; f.vars.len()],
@@ -24,11 +27,16 @@ impl Varying {
             around: Vec::new(),
             has_changed: true,
             is_mortal,
+            within_sub_group,
         };
         while std::mem::take(&mut varying.has_changed) {
             varying.block(f, &f.body, &[]);
         }
         varying
+    }
+
+    fn is_meeting(&self, op: Op) -> bool {
+        matches!(op, Op::Barrier(_)) || self.within_sub_group && matches!(op, Op::Shuffle(_))
     }
 
     pub(crate) fn value(&self, value: Value) -> bool {
@@ -75,7 +83,7 @@ impl Varying {
                     let is_loop = matches!(stmt, Stmt::Loop(..));
                     let was_parted = is_loop
                         && (self.parted[label.index()]
-                            || self.is_mortal && !f.within(body).any(|(_, each)| matches!(each.op, Op::Barrier(_))));
+                            || self.is_mortal && !f.within(body).any(|(_, each)| self.is_meeting(each.op)));
                     self.parted[label.index()] = was_parted;
                     self.around.push(*label);
                     self.block(f, body, forks);

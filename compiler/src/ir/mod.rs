@@ -181,6 +181,13 @@ impl Op {
         matches!(self, Self::Const(_) | Self::Param(_) | Self::Input(_) | Self::Id(_))
     }
 
+    pub(crate) fn site(self) -> Option<SiteId> {
+        match self {
+            Self::Check(site) | Self::Barrier(site) | Self::Shuffle(site) => Some(site),
+            _ => None,
+        }
+    }
+
     pub(crate) fn with_memory(self, map: impl FnOnce(Memory) -> Memory) -> Self {
         match self {
             Self::Load(memory, count) => Self::Load(map(memory), count),
@@ -233,6 +240,25 @@ pub(crate) enum Stmt {
 }
 
 impl Stmt {
+    /// The condition of every branch in `block`.
+    pub(crate) fn conditions(block: &[Self]) -> Vec<Value> {
+        let mut found = Vec::new();
+        for stmt in block {
+            stmt.walk(&mut |stmt| {
+                if let Self::If(condition, ..) = stmt {
+                    found.push(*condition);
+                }
+            });
+        }
+        found
+    }
+
+    pub(crate) fn breaks_to(&self, label: Label) -> bool {
+        let mut found = false;
+        self.walk(&mut |stmt| found |= matches!(stmt, Self::Break(target) if *target == label));
+        found
+    }
+
     /// Calls `visit` on this statement and each one inside it, in order.
     pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
@@ -358,15 +384,7 @@ impl Function {
 
     /// The condition of every branch.
     pub(crate) fn conditions(&self) -> Vec<Value> {
-        let mut found = Vec::new();
-        for stmt in &self.body {
-            stmt.walk(&mut |stmt| {
-                if let Stmt::If(condition, ..) = stmt {
-                    found.push(*condition);
-                }
-            });
-        }
-        found
+        Stmt::conditions(&self.body)
     }
 
     /// Whether control never leaves `block` by its end.

@@ -1,13 +1,13 @@
 //! Keeps the items of a group together, in kernels with barriers or shuffles.
 //!
 //! A failed item cannot leave, or the others would wait for it. It is marked *dead* and runs on with its memory accesses
-//! switched off, until the next barrier tells the group, which then leaves as one.
+//! switched off. The next barrier tells the group, which is then dead as a whole and leaves each loop together.
 //!
 //! A branch that decides whether a barrier is reached must go one way for all. Where that is not certain, the group
 //! votes, and disagreement is a failure:
 //!
 //! ```text
-//! if c { barrier }   →   flags[c] = round; barrier; if both flags are set { fail; leave }; if flags[true] { barrier }
+//! if c { barrier }   →   flags[c] = round; barrier; if both flags are set { fail }; if flags[true] { barrier }
 //! ```
 //!
 //! Shuffles get the same within a sub-group. A kernel with no checks left and no doubtful branch is not changed.
@@ -19,7 +19,9 @@ use super::shape::flat_local;
 use crate::analysis::Varying;
 use crate::facts::Space;
 use crate::ir::rewrite::{Copier, Item, Rule};
-use crate::ir::{Binary, Builder, Compare, Function, Id, Label, Memory, Op, Origin, Region, SiteId, Stmt, Value, Var};
+use crate::ir::{
+    Binary, Block, Builder, Compare, Function, Id, Label, Memory, Op, Origin, Region, SiteId, Stmt, Value, Var,
+};
 use crate::types::{Scalar, Type};
 
 /// Flags in one round of votes: dead, false, true. Rounds alternate between two sets.
@@ -55,12 +57,16 @@ impl Meeting {
 struct Converge<'a> {
     pending: &'a mut Pending,
     axes: usize,
-    varying: Varying,
+    /// Within a group, and within a sub-group.
+    varying: [Varying; 2],
     /// Whether an item can die at all.
     is_mortal: bool,
     dead: Var,
+    /// The whole group knows that it is dead.
+    stopped: Var,
     round: Var,
     flags: Memory,
+    has_polled: bool,
     has_voted: bool,
     /// For each label around this point, the meeting that a jump to it would skip.
     skips: Vec<(Label, Meeting)>,
@@ -70,36 +76,51 @@ struct Converge<'a> {
 
 pub(super) fn converge(copier: &mut Copier<'_>, b: &mut Builder, pending: &mut Pending, axes: usize) {
     let f = copier.from;
-    let is_mortal = f.uses(|op| matches!(op, Op::Check(_) | Op::Shuffle(_)));
     let region = Region { space: Space::Local, element: Type::Scalar(Scalar::U64), origin: Origin::Fixed(2 * FLAGS) };
-    let mut rule = Converge {
-        pending,
-        axes,
-        varying: Varying::of(f, is_mortal),
-        is_mortal,
-        dead: b.var(Scalar::Bool),
-        round: b.var(Scalar::U64),
-        flags: b.memory(region),
-        has_voted: false,
-        skips: Vec::new(),
-        deferred: FxHashMap::default(),
+    let (dead, stopped, round) = (b.var(Scalar::Bool), b.var(Scalar::Bool), b.var(Scalar::U64));
+    let (flags, mut is_mortal) = (b.memory(region), f.uses(|op| matches!(op, Op::Check(_))));
+    let (body, has_polled) = loop {
+        let varying = [false, true].map(|within_sub_group| Varying::of(f, is_mortal, within_sub_group));
+        let (skips, deferred) = Default::default();
+        let mut rule = Converge {
+            pending,
+            axes,
+            varying,
+            is_mortal,
+            dead,
+            stopped,
+            round,
+            flags,
+            has_polled: false,
+            has_voted: false,
+            skips,
+            deferred,
+        };
+        let body = b.nested(|b| rule.block(copier, b, &f.body));
+        // A vote can fail, so a kernel that needs one is mortal after all.
+        if is_mortal || !rule.has_voted {
+            break (body, rule.has_polled);
+        }
+        is_mortal = true;
     };
-    let body = b.nested(|b| rule.block(copier, b, &f.body));
-    if let (true, Meeting::Group(site)) = (rule.has_voted, Meeting::within(f, &f.body)) {
-        let (index, _) = flat_local(b);
-        let is_first = b.compare_with(Compare::Eq, index, 0);
-        b.when(is_first, |b| {
-            for k in 0..2 * FLAGS {
-                let (k, zero) = (b.usize(k), b.usize(0));
-                b.store(rule.flags, k, zero);
-            }
-        });
-        b.emit(Op::Barrier(site), Scalar::Bool, &[]);
-    }
+    let (Meeting::Group(site), true) = (Meeting::within(f, &f.body), has_polled) else { return b.splice(body) };
+    let (index, _) = flat_local(b);
+    let is_first = b.compare_with(Compare::Eq, index, 0);
+    b.when(is_first, |b| {
+        for k in 0..2 * FLAGS {
+            let (k, zero) = (b.usize(k), b.usize(0));
+            b.store(flags, k, zero);
+        }
+    });
+    b.emit(Op::Barrier(site), Scalar::Bool, &[]);
     b.splice(body);
 }
 
 impl Converge<'_> {
+    fn varying(&self, meeting: Meeting) -> &Varying {
+        &self.varying[usize::from(matches!(meeting, Meeting::SubGroup(_)))]
+    }
+
     fn is_dead(&self, b: &mut Builder) -> Value {
         if self.is_mortal { b.get(self.dead) } else { b.bool(false) }
     }
@@ -119,9 +140,9 @@ impl Converge<'_> {
         });
     }
 
-    /// A barrier after which the group leaves if one of it is dead. Gives whether any said no, and any yes.
+    /// A barrier after which the group is dead if one of it is dead. Gives whether any said no, and any yes.
     fn poll(&mut self, b: &mut Builder, site: SiteId, answer: Option<Value>) -> [Value; 2] {
-        self.has_voted = true;
+        self.has_polled = true;
         let last = b.get(self.round);
         let round = b.binary_with(Binary::Add, last, 1);
         b.set(self.round, round);
@@ -141,9 +162,8 @@ impl Converge<'_> {
             let written = b.load(flags, Scalar::U64, flag);
             b.compare(Compare::Eq, written, round)
         });
-        if self.is_mortal {
-            b.break_if(any_dead, self.pending.end);
-        }
+        b.set(self.stopped, any_dead);
+        b.set(self.dead, any_dead);
         [any_no, any_yes]
     }
 
@@ -167,21 +187,40 @@ impl Converge<'_> {
         };
         let (disagree, ids) = (b.and(any_no, any_yes), user_ids(b, self.axes, Id::Global));
         self.die(b, disagree, site, &ids);
-        if let Meeting::Group(_) = meeting {
-            b.break_if(disagree, self.pending.end);
-        }
+        self.has_voted = true;
         any_yes
+    }
+
+    /// Appends a loop's body, with a way out for the dead. It shares the loop's own exit where there is one.
+    fn leave_if_dead(&self, b: &mut Builder, meeting: Meeting, label: Label, mut body: Block) {
+        let is_exit = |arm: &Block| matches!(arm[..], [Stmt::Break(target)] if target == label);
+        let exit = body.iter().enumerate().find_map(|(position, stmt)| match stmt {
+            Stmt::If(condition, then, otherwise) if is_exit(then) && otherwise.is_empty() => {
+                Some((position, *condition, true))
+            }
+            Stmt::If(condition, then, otherwise) if then.is_empty() && is_exit(otherwise) => {
+                Some((position, *condition, false))
+            }
+            _ => None,
+        });
+        let rest = body.split_off(exit.map_or(0, |(position, ..)| position));
+        b.splice(body);
+        let mut leaves = match meeting {
+            Meeting::Nobody => b.get(self.dead),
+            Meeting::SubGroup(_) => self.spread_death(b),
+            Meeting::Group(_) => b.get(self.stopped),
+        };
+        if let Some((_, condition, truth)) = exit {
+            let is_done = if truth { condition } else { b.not(condition) };
+            leaves = b.or(leaves, is_done);
+        }
+        b.break_if(leaves, label);
+        b.splice(rest.into_iter().skip(exit.iter().len()).collect());
     }
 
     /// The labels outside `stmt` that it jumps to, each with what the jump skips if `later` follows the statement.
     fn escapes(&self, stmt: &Stmt, later: Meeting) -> Vec<(Label, Meeting)> {
-        let mut targets = Vec::new();
-        stmt.walk(&mut |inner| {
-            if let Stmt::Break(label) = inner {
-                targets.push(*label);
-            }
-        });
-        let escapes = self.skips.iter().filter(|(label, _)| targets.contains(label));
+        let escapes = self.skips.iter().filter(|(label, _)| stmt.breaks_to(*label));
         escapes.map(|&(label, skipped)| (label, skipped.max(later))).collect()
     }
 
@@ -250,7 +289,7 @@ impl Rule for Converge<'_> {
         for stmt in block.iter().rev() {
             let (own, escapes) = (Meeting::within(copier.from, std::slice::from_ref(stmt)), self.escapes(stmt, later));
             let skipped = escapes.iter().map(|(_, skipped)| *skipped).max().unwrap_or(Meeting::Nobody);
-            let is_doubtful = skipped.rank() > own.rank() && self.varying.decides(stmt);
+            let is_doubtful = skipped.rank() > own.rank() && self.varying(skipped).decides(stmt);
             plan.push((stmt, later, is_doubtful.then_some(escapes)));
             later = later.max(own).max(skipped);
         }
@@ -270,7 +309,7 @@ impl Rule for Converge<'_> {
         match stmt {
             Stmt::If(source, then, otherwise) => {
                 let condition = copier.value(self, b, *source);
-                let condition = if self.varying.value(*source) { self.vote(b, condition, own) } else { condition };
+                let condition = if self.varying(own).value(*source) { self.vote(b, condition, own) } else { condition };
                 let arms = [then, otherwise].map(|arm| b.nested(|b| self.block(copier, b, arm)));
                 let [then, otherwise] = arms;
                 b.push(Stmt::If(condition, then, otherwise));
@@ -285,15 +324,10 @@ impl Rule for Converge<'_> {
                 let outer = self.skips.clone();
                 self.skips.push((*label, own));
                 self.skips.iter_mut().for_each(|(_, skipped)| *skipped = own.max(*skipped));
-                let body = b.nested(|b| {
-                    match own {
-                        Meeting::Nobody => Some(self.is_dead(b)),
-                        Meeting::SubGroup(_) => Some(self.spread_death(b)),
-                        Meeting::Group(_) => None,
-                    }
-                    .inspect(|&is_dead| b.break_if(is_dead, *label));
-                    self.block(copier, b, body);
-                });
+                let mut body = b.nested(|b| self.block(copier, b, body));
+                if self.is_mortal {
+                    body = b.nested(|b| self.leave_if_dead(b, own, *label, body));
+                }
                 b.push(Stmt::Loop(*label, body));
                 self.skips = outer;
             }

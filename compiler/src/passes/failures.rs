@@ -5,12 +5,13 @@
 //!                         if site != 0 && claim { record site, ids, words; if n is an assert { assert_fail } }
 //! ```
 //!
-//! A kernel whose items meet cannot be left by one of them; [`converge`](super::converge) handles those.
+//! A kernel whose items meet cannot be left by one of them; [`converge`] and [`resume`] handle those.
 
-use super::converge;
+use super::{converge, resume};
 use crate::failure::Kind;
 use crate::ir::rewrite::{Copier, Item, blank};
-use crate::ir::{Builder, Compare, Function, Id, Label, Op, SiteId, Stmt, Value, Var};
+use crate::ir::{Builder, Compare, Function, Id, Op, SiteId, Stmt, Value, Var};
+use crate::target::Target;
 use crate::types::Scalar;
 
 /// What a failed item remembers until the epilogue.
@@ -20,8 +21,6 @@ pub(super) struct Pending {
     /// The three global ids, and the words of the message.
     words: Vec<Var>,
     used: Vec<SiteId>,
-    /// The block that ends at the epilogue.
-    pub end: Label,
 }
 
 impl Pending {
@@ -62,12 +61,15 @@ pub(super) fn user_ids(b: &mut Builder, axes: usize, id: fn(u8) -> Id) -> [Value
     std::array::from_fn(|axis| if axis < axes { b.id(id((axes - 1 - axis) as u8)) } else { b.usize(0) })
 }
 
-pub(super) fn report(f: Function, axes: usize) -> Function {
+pub(super) fn report(f: Function, axes: usize, target: &Target) -> Function {
     let mut b = blank(&f);
     let mut copier = Copier::new(&f, &mut b);
-    let mut pending = Pending { site: b.var(Scalar::U32), words: Vec::new(), used: Vec::new(), end: b.label() };
+    let mut pending = Pending { site: b.var(Scalar::U32), words: Vec::new(), used: Vec::new() };
+    let end = b.label();
     let body = b.nested(|b| {
-        if f.uses(|op| matches!(op, Op::Barrier(_) | Op::Shuffle(_))) {
+        if target.needs_plain_barriers && f.uses(|op| matches!(op, Op::Barrier(_))) && !resume::is_plain(&f) {
+            return resume::resume(&mut copier, b, &mut pending, axes);
+        } else if f.uses(|op| matches!(op, Op::Barrier(_) | Op::Shuffle(_))) {
             return converge::converge(&mut copier, b, &mut pending, axes);
         }
         let mut rule = |b: &mut Builder, item: Item| {
@@ -75,13 +77,13 @@ pub(super) fn report(f: Function, axes: usize) -> Function {
             let fails = b.not(item.args[0]);
             b.when(fails, |b| {
                 pending.note(b, site, &item.args[1..]);
-                b.push(Stmt::Break(pending.end));
+                b.push(Stmt::Break(end));
             });
             fails
         };
         copier.run(&mut rule, b);
     });
-    b.push(Stmt::Block(pending.end, body));
+    b.push(Stmt::Block(end, body));
     if !pending.used.is_empty() {
         pending.epilogue(&mut b, axes);
     }

@@ -7,6 +7,7 @@ mod legalise;
 mod prune;
 pub(crate) mod reduce;
 mod relax;
+mod resume;
 pub(crate) mod shape;
 mod tidy;
 
@@ -36,7 +37,7 @@ pub(crate) fn finish(f: Function, axes: usize, target: &Target) -> Result<Functi
         &[
             &|f| relax::relax(f, target),
             &|f| legalise::legalise(f, target),
-            &|f| failures::report(f, axes),
+            &|f| failures::report(f, axes, target),
             &prune::prune,
         ],
     )?;

@@ -46,7 +46,11 @@ fn block(f: &Function, stmts: Block, ends: &[Label]) -> Block {
             }
             Stmt::Block(label, body) => {
                 let body = block(f, body, &[inner_ends, &[label]].concat());
-                if breaks_to(&body, label) { done.push(Stmt::Block(label, body)) } else { done.extend(body) }
+                if body.iter().any(|stmt| stmt.breaks_to(label)) {
+                    done.push(Stmt::Block(label, body))
+                } else {
+                    done.extend(body)
+                }
             }
             Stmt::Loop(label, body) => done.push(Stmt::Loop(label, block(f, body, &[]))),
         }
@@ -55,12 +59,4 @@ fn block(f: &Function, stmts: Block, ends: &[Label]) -> Block {
         }
     }
     done
-}
-
-fn breaks_to(body: &[Stmt], label: Label) -> bool {
-    let mut found = false;
-    for stmt in body {
-        stmt.walk(&mut |stmt| found |= matches!(stmt, Stmt::Break(target) if *target == label));
-    }
-    found
 }

@@ -97,15 +97,17 @@ fn target(facts: &DeviceFacts) -> Target {
     let is_warp = facts.sub_groups == SubGroupKind::Warp;
     let adds =
         |float: &FloatFacts| is_warp || float.atomics.contains(FloatAtomics::GLOBAL_ADD | FloatAtomics::LOCAL_ADD);
+    let is_pocl = facts.platform.contains("Portable Computing Language");
     // PoCL runs a sub-group's operations as barriers of the whole group, which only part of it may reach.
     let has_shuffles = facts.sub_groups == SubGroupKind::Native
         && !facts.spirv_versions.is_empty()
         && facts.extensions.contains("cl_intel_subgroups")
-        && !facts.platform.contains("Portable Computing Language");
+        && !is_pocl;
     Target {
         has_f64: facts.f64.is_some(),
         has_atomics_64: facts.int64_atomics,
         has_sub_groups: is_warp || has_shuffles,
+        needs_plain_barriers: is_pocl,
         has_fast_fma: facts.f32.config.contains(FloatConfig::FMA),
         adds_f32_atomically: adds(&facts.f32),
         adds_f64_atomically: facts.f64.as_ref().is_some_and(adds),
