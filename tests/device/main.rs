@@ -15,5 +15,4 @@ mod propagation;
 mod stress;
 mod wrapper;
 mod groups;
-mod language;
 mod reductions;

@@ -87,5 +87,10 @@ pub(super) fn report(f: Function, axes: usize, target: &Target) -> Function {
     if !pending.used.is_empty() {
         pending.epilogue(&mut b, axes);
     }
+    // Where PoCL has a second way to the end, as the entry guard is, it sends all items down item 0's last branches.
+    let barrier = f.instructions().map(|(_, each)| each.op).find(|op| matches!(op, Op::Barrier(_)));
+    if let Some(barrier) = barrier.filter(|_| target.needs_plain_barriers) {
+        b.emit(barrier, Scalar::Bool, &[]);
+    }
     b.finish()
 }

@@ -102,7 +102,6 @@ pub(super) fn resume(copier: &mut Copier<'_>, b: &mut Builder, pending: &mut Pen
         let leaves = b.or(is_troubled, has_ended);
         b.break_if(leaves, done);
     });
-    b.emit(Op::Barrier(rule.sites[0]), Scalar::Bool, &[]);
 }
 
 impl Resume<'_> {
