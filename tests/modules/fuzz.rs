@@ -1,9 +1,9 @@
 //! Feeds damaged modules to the reader, the linker and the translator, none of which may panic, hang or take much
-//! memory. `FALX_FUZZ_CASES` sets how many; each case is its own seed.
+//! memory. A thousand cases run, and more until `FALX_FUZZ_SECONDS` have passed. A case's number is its seed.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use falx_devicelib::{Choice, Mode};
 use falx_spirv::opencl_c::{Dialect, translate};
@@ -80,6 +80,7 @@ fn exercise(rng: &mut Rng, words: &[u32], library: &Module) -> Result<(), Error>
     let choice = Choice::all(if rng.u32(..8) == 0 { Mode::Native } else { Mode::Fallback });
     let mut linked = falx_devicelib::link(&module, "", &choice)?.module;
     let source = translate(&linked, if rng.bool() { Dialect::Standard } else { Dialect::Nvidia });
+    linked.derive_global_id();
     linked.limit_version((1, 0))?;
     Module::from_words(&linked.to_words())?;
     source.map(drop)
@@ -96,9 +97,11 @@ fn damaged_modules_are_handled() {
         seeds.extend(module.kernel_names().map(|name| module.only_kernel(name).unwrap().to_words()));
         seeds.push(bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect());
     }
-    let cases = std::env::var("FALX_FUZZ_CASES").map_or(1000, |count| count.parse().unwrap());
+    let seconds = std::env::var("FALX_FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
+    let (end, mut cases) = (Instant::now() + Duration::from_secs(seconds), 0);
     let (mut translated, mut slowest) = (0, (Default::default(), 0));
-    for case in 0..cases {
+    for case in (0..).take_while(|case| *case < 1000 || Instant::now() < end) {
+        cases += 1;
         let (mut rng, start) = (Rng::with_seed(case), Instant::now());
         let (seed, library) = (&seeds[rng.usize(..seeds.len())], &library);
         let outcome = std::panic::catch_unwind(move || {

@@ -81,8 +81,8 @@ impl<const N: usize> Point for [usize; N] {
 /// A range that is cut into work-groups, whose items share [`Local`](crate::Local) memory and can wait for each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NdRange<const N: usize> {
-    global: [usize; N],
-    local: [usize; N],
+    pub(crate) global: [usize; N],
+    pub(crate) local: [usize; N],
 }
 
 impl<const N: usize> NdRange<N> {

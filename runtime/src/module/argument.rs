@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::{Image, Sampler};
 use crate::seam::{Access, Storage, Use};
-use crate::{Buffer, DeviceCopy};
+use crate::{Buffer, DeviceCopy, Local};
 
 /// One argument of [`Queue::launch`](crate::Queue::launch). A tuple's elements become arguments by `From`; a vector of
 /// these serves where the parameters are known only at run time.
@@ -17,7 +17,7 @@ use crate::{Buffer, DeviceCopy};
 /// | parameter | argument |
 /// |---|---|
 /// | `global T *`, `constant T *` | `&Buffer<T>`, or `&mut Buffer<T>` if the kernel writes it |
-/// | `local T *` | [`Argument::local`] |
+/// | `local T *` | [`Local<T>`] or `&mut` to one; its contents start undefined |
 /// | `int`, `float4`, a struct | `i32`, `[f32; 4]`, a `#[repr(C)]` [`DeviceCopy`] type of that size |
 /// | `read_only image2d_t`, `write_only image3d_t` | `&Image<T>`, `&mut Image<T>` |
 /// | `sampler_t` | [`Sampler`] |
@@ -78,11 +78,6 @@ fn numbers<T: 'static, S: 'static>(scalar: Scalar) -> Option<DataType> {
 }
 
 impl Argument<'_> {
-    /// Local memory for `len` elements in each work-group.
-    pub fn local<T: DeviceCopy>(len: usize) -> Self {
-        Self(Kind::Local(len.saturating_mul(size_of::<T>()), Element::of::<T>()))
-    }
-
     /// This buffer or local memory with its element type left unchecked, as for a `void *`.
     #[must_use]
     pub fn untyped(mut self) -> Self {
@@ -118,6 +113,18 @@ impl<'a, T: DeviceCopy> From<&'a Image<T>> for Argument<'a> {
 impl<'a, T: DeviceCopy> From<&'a mut Image<T>> for Argument<'a> {
     fn from(image: &'a mut Image<T>) -> Self {
         Self(Kind::Image(using(image.pixels.storage(), Access::Write), *image.desc()))
+    }
+}
+
+impl<T: DeviceCopy> From<&mut Local<T>> for Argument<'_> {
+    fn from(local: &mut Local<T>) -> Self {
+        Self(Kind::Local(local.len().saturating_mul(size_of::<T>()), Element::of::<T>()))
+    }
+}
+
+impl<T: DeviceCopy> From<Local<T>> for Argument<'_> {
+    fn from(mut local: Local<T>) -> Self {
+        (&mut local).into()
     }
 }
 

@@ -7,12 +7,12 @@ use super::argument::{Element, Kind};
 use super::{Arguments, ModuleKernel, check};
 use crate::memory::ALIGNMENT;
 use crate::seam::{Access, Arg, Dispatch, Grid, Launch, Origin, Storage, Use};
-use crate::{Error, Event, Limit, Queue, Result};
+use crate::{Error, Event, Limit, NdRange, Queue, Result};
 
-/// The work-items of a precompiled kernel: a `usize`, an array of sizes, or a pair of arrays whose second is the
-/// work-group size.
+/// The work-items of a precompiled kernel: a `usize`, an array of sizes, or an [`NdRange`].
 ///
-/// The dimensions are in OpenCL's order: the first is `get_global_id(0)`.
+/// The dimensions are in OpenCL's order: the first is `get_global_id(0)`, which varies fastest. For Rust kernels
+/// it is the last that does.
 pub trait LaunchRange {
     /// The size along each dimension, and that of a work-group unless the driver chooses it.
     fn sizes(&self) -> (&[usize], Option<&[usize]>);
@@ -30,9 +30,9 @@ impl<const N: usize> LaunchRange for [usize; N] {
     }
 }
 
-impl<const N: usize> LaunchRange for ([usize; N], [usize; N]) {
+impl<const N: usize> LaunchRange for NdRange<N> {
     fn sizes(&self) -> (&[usize], Option<&[usize]>) {
-        (&self.0, Some(&self.1))
+        (&self.global, Some(&self.local))
     }
 }
 

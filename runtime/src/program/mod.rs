@@ -104,8 +104,9 @@ impl Queue {
             let options = BuildOptions { opencl_c_version: Some(Version::new(1, 2)), ..options };
             source.map_err(Error::from).and_then(|source| self.build_code(device, Code::OpenClC(&source), &options))
         } else {
-            // Intel's CPU runtime has atomics for generic pointers only in the library of OpenCL C 2.0.
-            let opencl_c_version = module.features().contains(&Feature::GenericAtomics).then_some(Version::new(2, 0));
+            // Intel's CPU runtime has atomics for generic pointers only when it is asked for OpenCL C 2.0 or later.
+            let opencl_c_version =
+                facts.opencl_c_version.filter(|_| module.features().contains(&Feature::GenericAtomics));
             let options = BuildOptions { opencl_c_version, ..options };
             self.build_code(device, Code::Spirv(&module.to_words()), &options)
         };

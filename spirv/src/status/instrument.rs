@@ -39,13 +39,13 @@ pub fn instrument(module: &mut Module) -> Result<bool> {
     for index in 0..module.entries.len() {
         let source = module.functions[&module.entries[index].function].clone();
         let mut kernel = inliner.flatten(module, &source, &hidden)?;
+        let [arena, ticket] = [0, 1].map(|hidden| Value::of(&kernel.parameters[source.parameters.len() + hidden]));
+        Status { arena, ticket }.rewrite(&mut Builder::new(module), &mut kernel, &imports);
+        // The guard goes inside a rendezvous: with it outside, PoCL 7.1's compiler crashes.
         if let Some(stop) = stop {
             define_stop(module, &mut kernel, stop);
         }
-        let [arena, ticket] = [0, 1].map(|hidden| Value::of(&kernel.parameters[source.parameters.len() + hidden]));
-        let mut b = Builder::new(module);
-        Status { arena, ticket }.rewrite(&mut b, &mut kernel, &imports);
-        module.entries[index].function = b.add(kernel);
+        module.entries[index].function = Builder::new(module).add(kernel);
     }
     module.strip();
     Ok(can_fail)

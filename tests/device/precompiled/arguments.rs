@@ -1,7 +1,7 @@
 //! The ways to make a module, and the kinds of argument.
 
+use falx::Error;
 use falx::prelude::*;
-use falx::{Argument, Error};
 
 use super::kernels::{self, EXTREMES};
 use super::{assert_refused, each_driver, module, with_module};
@@ -11,10 +11,10 @@ fn every_kind_of_argument_arrives() {
     with_module("arguments", &EXTREMES, |queue, module| {
         let (table, mut out) = (Buffer::from(vec![1.0f32, 2.0, 3.0, 4.0]), Buffer::<f32>::zeroed(4)?);
         let settings = [2.0f32.to_bits(), 10, 100 << 16];
-        let (scratch, point) = (Argument::local::<f32>(2), [0.0f32, 0.0, 0.5]);
+        let (scratch, point) = (Local::<f32>::new(2), [0.0f32, 0.0, 0.5]);
         let arguments = (&mut out, &table, scratch, -1i8, point, [0u64, 1000], settings);
         // SAFETY: each buffer has an element for each work-item, and the local memory one for each in a group.
-        unsafe { queue.launch(&module.kernel("every_kind")?, ([4], [2]), arguments) }?;
+        unsafe { queue.launch(&module.kernel("every_kind")?, NdRange::new([4], [2]), arguments) }?;
         assert_eq!(out.to_vec()?, [1113.5, 1111.5, 1117.5, 1115.5]);
         Ok(())
     });
@@ -36,10 +36,10 @@ fn arguments_that_do_not_fit_are_refused() {
             assert_refused(queue.launch(&add, 1, (&a, &mut b, [0u8; 5])), "the argument is struct of 5 bytes");
             assert_refused(queue.launch(&add, 1, (&floats, &mut b, 1)), "the argument is a shared buffer of f32");
             assert_refused(queue.launch(&add, 1, (8u64, &mut b, 1)), "parameter 0 (`a`)");
-            assert_refused(queue.launch(&add, 1, (Argument::local::<i32>(1), &mut b, 1)), "is local memory of i32");
+            assert_refused(queue.launch(&add, 1, (Local::<i32>::new(1), &mut b, 1)), "is local memory of i32");
             assert_refused(queue.launch(&add, 1, (&a, &b, 1)), "the kernel writes it, so pass `&mut`");
             assert_refused(queue.launch(&add, [1, 1, 1, 1], (&a, &mut b, 1)), "dimensions is 4, and the limit is 3");
-            assert_refused(queue.launch(&add, ([3], [2]), (&a, &mut b, 1)), "do not divide");
+            assert_refused(queue.launch(&add, NdRange::new([3], [2]), (&a, &mut b, 1)), "do not divide");
             queue.launch(&add, 1, (&a, &mut b, 10u32))?;
         }
         assert_eq!(b.to_vec()?, [11]);
@@ -54,7 +54,10 @@ fn a_required_group_size_is_used_and_enforced() {
         let (shaped, mut out) = (module.kernel("shaped")?, Buffer::<u32>::zeroed(16)?);
         // SAFETY: there is an element for each work-item.
         unsafe {
-            assert_refused(queue.launch(&shaped, ([8, 2], [2, 2]), (&mut out,)), "requires work-groups of [4, 2, 1]");
+            assert_refused(
+                queue.launch(&shaped, NdRange::new([8, 2], [2, 2]), (&mut out,)),
+                "requires work-groups of [4, 2, 1]",
+            );
             queue.launch(&shaped, [8, 2], (&mut out,))?;
         }
         assert_eq!(out.to_vec()?, [0, 1, 2, 3, 0, 1, 2, 3, 10, 11, 12, 13, 10, 11, 12, 13]);

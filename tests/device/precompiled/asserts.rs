@@ -31,8 +31,8 @@ fn launch(queue: &Queue, module: &Module, name: &str, bad: Option<usize>) -> Res
     // SAFETY: both buffers have an element for each work-item.
     unsafe {
         match name {
-            "in_a_loop" => queue.launch(&kernel, ([32], [16]), (&input, &mut out, 5))?,
-            _ => queue.launch(&kernel, ([32], [16]), (&input, &mut out))?,
+            "in_a_loop" => queue.launch(&kernel, NdRange::new([32], [16]), (&input, &mut out, 5))?,
+            _ => queue.launch(&kernel, NdRange::new([32], [16]), (&input, &mut out))?,
         };
     }
     Ok(out)

@@ -2,12 +2,13 @@
 //! `kernels/corpus/common.h` has the conventions. Two of the four ways of compiling run, or all with `FALX_CORPUS=all`.
 
 use falx::spirv::{DataType, ParameterKind, Scalar, Space};
-use falx::{Argument, Buffer, Module, ModuleKernel, Queue, Result};
+use falx::{Argument, Buffer, Local, Module, ModuleKernel, NdRange, Queue, Result};
 use fastrand::Rng;
 
 use super::{each_driver, kernels, module};
 
 const ELEMENTS: usize = 4096;
+const GROUP: usize = 64;
 
 macro_rules! corpus {
     ($($name:ident)*) => {$(
@@ -35,6 +36,12 @@ fn compare(name: &str, source: &str) {
         for signature in first.spirv().unwrap().kernels()? {
             let (name, mut expected) = (&signature.name, None);
             let kinds: Vec<_> = signature.parameters.iter().map(|parameter| parameter.kind).collect();
+            let facts = first.kernel(name)?.facts(queue)?;
+            let is_local = |kind: &ParameterKind| matches!(kind, ParameterKind::Pointer { space: Space::Local, .. });
+            if facts.max_group_size < GROUP && (facts.local_memory > 0 || kinds.iter().any(is_local)) {
+                falx::testing::skip(queue, format_args!("{name} needs groups of {GROUP}"))?;
+                continue;
+            }
             for (variant, module) in &modules {
                 eprintln!("{name} {variant}");
                 let actual = run(queue, &module.kernel(name)?, &kinds)?;
@@ -106,16 +113,16 @@ fn run(queue: &Queue, kernel: &ModuleKernel, kinds: &[ParameterKind]) -> Result<
     }
     let mut unused = buffers.iter_mut();
     let arguments = kinds.iter().map(|kind| match kind {
-        ParameterKind::Pointer { space: Space::Local, .. } => Argument::local::<u32>(1024).untyped(),
+        ParameterKind::Pointer { space: Space::Local, .. } => Argument::from(Local::<u32>::new(1024)).untyped(),
         ParameterKind::Value(ty) => value(*ty),
         _ => Argument::from(unused.next().unwrap()).untyped(),
     });
-    let arguments: Vec<_> = arguments.collect();
+    let (arguments, group) = (arguments.collect::<Vec<_>>(), kernel.facts(queue)?.max_group_size.min(GROUP));
     // SAFETY: the corpus keeps to its conventions, which these arguments and ranges follow.
     unsafe {
         match kernel.name().ends_with("_2d") {
-            true => queue.launch(kernel, ([16, 16], [8, 8]), arguments)?,
-            false => queue.launch(kernel, ([256], [64]), arguments)?,
+            true => queue.launch(kernel, NdRange::new([16, 16], [8, group / 8]), arguments)?,
+            false => queue.launch(kernel, NdRange::new([256], [group]), arguments)?,
         };
     }
     buffers.iter().map(Buffer::to_vec).collect()

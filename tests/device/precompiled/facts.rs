@@ -1,7 +1,7 @@
 //! What a device says of a kernel, held against what the running kernel sees.
 
 use falx::plugin::SubGroupKind;
-use falx::{Buffer, Error};
+use falx::{Buffer, Error, NdRange};
 
 use super::{assert_refused, with_module};
 
@@ -16,7 +16,7 @@ fn a_kernels_facts_hold() {
         let largest = kernel.facts(queue)?.max_group_size;
         let (data, mut out) = (Buffer::<f32>::zeroed(largest + 1)?, Buffer::<f32>::zeroed(largest + 1)?);
         // SAFETY: with one row, the kernel uses both buffers at its global id only.
-        let mut launch = |size| unsafe { queue.launch(&kernel, ([size], [size]), (&data, &mut out, 1)) };
+        let mut launch = |size| unsafe { queue.launch(&kernel, NdRange::new([size], [size]), (&data, &mut out, 1)) };
         assert_refused(launch(largest + 1), &format!("is {}, and the limit is {largest}", largest + 1));
         launch(largest)?;
         assert_eq!(out.to_vec()?.iter().sum::<f32>(), largest as f32);
@@ -26,16 +26,17 @@ fn a_kernels_facts_hold() {
 
 #[test]
 fn sub_groups_are_as_the_queries_say() {
-    const GROUP: usize = 40;
     with_module("sub_groups", &["2.0-O2"], |queue, module| {
-        let (kernel, mut out) = (module.kernel("sub_groups")?, Buffer::<[u32; 8]>::zeroed(GROUP)?);
+        let kernel = module.kernel("sub_groups")?;
+        let group = kernel.facts(queue)?.max_group_size.min(40);
+        let mut out = Buffer::<[u32; 8]>::zeroed(group)?;
         // SAFETY: there are eight numbers for each work-item.
-        unsafe { queue.launch(&kernel, ([GROUP], [GROUP]), (&mut out,)) }?;
-        let shape = kernel.sub_group_shape(queue, &[GROUP]);
+        unsafe { queue.launch(&kernel, NdRange::new([group], [group]), (&mut out,)) }?;
+        let shape = kernel.sub_group_shape(queue, &[group]);
         let size = match queue.device().facts().sub_groups {
             SubGroupKind::Native => {
                 let shape = shape?;
-                assert_eq!(shape.count, GROUP.div_ceil(shape.size));
+                assert_eq!(shape.count, group.div_ceil(shape.size));
                 let whole = kernel.group_size_for_sub_groups(queue, 1)?.unwrap();
                 assert_eq!(kernel.sub_group_shape(queue, &[whole])?.count, 1);
                 assert_eq!(kernel.group_size_for_sub_groups(queue, usize::MAX)?, None);
@@ -48,9 +49,9 @@ fn sub_groups_are_as_the_queries_say() {
         };
         for (own, row) in out.to_vec()?.into_iter().enumerate() {
             let (index, lane) = (own / size, own % size);
-            let members = index * size..GROUP.min(index * size + size);
+            let members = index * size..group.min(index * size + size);
             let votes = if members.len() > 1 { 1 } else { 2 };
-            let count = GROUP.div_ceil(size);
+            let count = group.div_ceil(size);
             let expected = [index, lane, members.len(), count, members.clone().sum(), 2 * lane, members.start, votes];
             assert_eq!(row, expected.map(|number| number as u32), "work-item {own}");
         }
