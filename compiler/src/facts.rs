@@ -37,6 +37,10 @@ pub enum Fact {
     Callee(Callee),
     /// A format string.
     Formatter(Formatter),
+    /// A type, as `type_name` tells it. Unlike a bound, that sees through type parameters.
+    TypeName(&'static str),
+    /// What `?` does to an error, if it changes its type.
+    Conversion(Option<Callee>),
 }
 
 /// The value of a path.

@@ -48,6 +48,8 @@ pub struct Closure {
 pub enum Expr {
     /// An expression that starts on another line than its parent.
     At(u32, Child),
+    /// An expression from another file than its parent, as a macro's argument can be.
+    In(&'static str, Child),
     Int(u64, Literal),
     Float(&'static str, Literal),
     Bool(bool),
@@ -63,12 +65,13 @@ pub enum Expr {
     Construct(Slot, &'static str, List<(&'static str, Expr)>, Option<Child>),
     Range(Option<Child>, Option<Child>, Limit),
     Field(Child, &'static str),
-    Index(Child, Child, Option<Slot>),
-    Deref(Child),
+    /// The slots hold the impls of `Index` and `IndexMut`.
+    Index(Child, Child, Option<[Slot; 2]>),
+    /// `*operand`, and the operand's type.
+    Deref(Child, Slot),
     Borrow(Child),
     BorrowMut(Child),
-    /// The value goes to a reference type, where Rust would remove references to references.
-    Reborrow(Child),
+
     Cast(Child, Slot),
     Neg(Child, Option<Slot>),
     Not(Child, Option<Slot>),
@@ -91,7 +94,8 @@ pub enum Expr {
     Break(Label, Option<Child>),
     Continue(Label),
     Return(Option<Child>),
-    Try(Child),
+    /// `operand?`, and the conversion of its error.
+    Try(Child, Slot),
     Closure(&'static Closure),
     /// A call of a closure or function value.
     Apply(Child, List<Expr>),
@@ -162,6 +166,7 @@ pub enum Binding {
     Value,
     Mutable,
     Reference,
+    MutableReference,
 }
 
 #[derive(Debug)]
@@ -170,7 +175,7 @@ pub enum Pat {
     /// `..` in a tuple or slice.
     Rest,
     Bind(Local, Binding, Option<&'static Pat>),
-    /// A parameter of reference type; see [`Expr::Reborrow`].
+    /// A variable or parameter of reference type, where Rust would remove references to references.
     Reborrow(&'static Pat),
     Deref(&'static Pat),
     Value(Known),

@@ -145,7 +145,7 @@ pub struct Nominal {
 impl PartialEq for Nominal {
     /// Rustc has checked that values which meet have one type, so the name only guards against our own mistakes.
     fn eq(&self, other: &Self) -> bool {
-        self.declaration.name == other.declaration.name
+        self.declaration.name == other.declaration.name && self.id.is_some() == other.id.is_some()
     }
 }
 

@@ -22,8 +22,9 @@ const OTHER: &str = "
     is_some is_none is_ok is_err is_some_and is_ok_and is_err_and is_none_or unwrap expect unwrap_or unwrap_or_else
     unwrap_or_default map map_err map_or map_or_else and and_then or or_else xor ok err ok_or ok_or_else flatten as_ref
     len is_empty as_slice iter get get_unchecked first last split_first split_last split_at chunks chunks_exact windows
-    contains partition_point start end shape row
-    by_ref rev filter filter_map take_while skip_while chain copied cloned enumerate zip skip step_by next nth for_each
+    contains partition_point binary_search binary_search_by start end shape row
+    by_ref rev filter filter_map flat_map
+    take_while skip_while chain copied cloned enumerate zip skip step_by next nth for_each
     fold count sum product reduce min_by max_by min_by_key max_by_key any all find find_map position
     global_id local_id group_id global_range local_range group_range local_index local_len barrier sub_group id size
     lane shuffle __falx_exchange
@@ -32,17 +33,18 @@ const OTHER: &str = "
 /// The methods that change what they are called on.
 const WRITING: &str = "
     atomic iter_mut get_mut get_unchecked_mut first_mut last_mut split_first_mut split_last_mut split_at_mut chunks_mut
-    chunks_exact_mut as_mut_slice as_mut row_mut swap fill reverse copy_from_slice take replace";
+    chunks_exact_mut as_mut_slice as_mut row_mut swap fill reverse copy_from_slice take replace
+    sort sort_by sort_by_key sort_unstable sort_unstable_by sort_unstable_by_key";
 
 /// The methods of std's traits, which any type may have.
 const OF_TRAITS: &str = "clone into try_into into_iter eq ne lt le gt ge cmp partial_cmp call";
 
 /// The methods whose meaning depends on the type of their result.
-const TYPED_BY_RESULT: &str = "sum product into try_into unwrap_or_default shuffle __falx_exchange";
+const TYPED_BY_RESULT: &str = "sum product into try_into unwrap_or_default take shuffle __falx_exchange";
 
 /// Std's functions that have no receiver.
 const CONSTRUCTORS: &str = "from_bits from_f32 from_le_bytes from_be_bytes from_ne_bytes";
-const FUNCTIONS: &str = "min max swap replace drop identity black_box from_fn";
+const FUNCTIONS: &str = "min max swap replace take drop identity black_box from_fn";
 
 /// Functions that take nothing and give plain data. They run once, on the host.
 const CONSTANT_FUNCTIONS: &str = "size_of align_of";
@@ -59,11 +61,16 @@ const OVERLOADS: &str = "
     Add:add Sub:sub Mul:mul Div:div Rem:rem BitAnd:bitand BitOr:bitor BitXor:bitxor Shl:shl Shr:shr
     AddAssign:add_assign SubAssign:sub_assign MulAssign:mul_assign DivAssign:div_assign RemAssign:rem_assign
     BitAndAssign:bitand_assign BitOrAssign:bitor_assign BitXorAssign:bitxor_assign ShlAssign:shl_assign
-    ShrAssign:shr_assign PartialEq:eq PartialOrd:partial_cmp Ord:cmp From:from TryFrom:try_from Index:index
-    Neg:neg Not:not Iterator:next Clone:clone";
+    ShrAssign:shr_assign PartialEq:eq PartialOrd:partial_cmp Ord:cmp From:from TryFrom:try_from Index:index IndexMut:index_mut Neg:neg Not:not Iterator:next Clone:clone";
 
-/// Std's traits whose impls a device never runs: `Default` runs on the host, and `IndexMut` is as `Index`.
-const PASSIVE_TRAITS: &str = "Default IndexMut Eq Copy";
+/// Std's traits whose impls a device never runs: `Default` runs on the host.
+const PASSIVE_TRAITS: &str = "Default Eq Copy";
+
+/// Std's traits that a device cannot call.
+const HOST_TRAITS: &str = "Drop Deref DerefMut Display Debug IntoIterator  AsRef AsMut Into";
+
+/// The methods that arrays have themselves. Those of slices come after a trait's.
+const OF_ARRAYS: &str = "map as_slice as_mut_slice";
 
 /// The macros of std's prelude that a function would clash with, since `#[device]` declares a macro of its name.
 const MACROS: &str = "
@@ -98,14 +105,18 @@ lists! {
     is_writing_method: WRITING, is_typed_by_result: TYPED_BY_RESULT, is_constructor: CONSTRUCTORS,
     is_std_function: FUNCTIONS, is_constant_function: CONSTANT_FUNCTIONS, is_primitive: PRIMITIVES,
     is_std_type: STD_TYPES, is_allocating_type: ALLOCATING_TYPES, is_allocating_method: ALLOCATING_METHODS,
-    is_passive_trait: PASSIVE_TRAITS, is_std_macro: MACROS
+    is_passive_trait: PASSIVE_TRAITS, is_host_trait: HOST_TRAITS, is_array_method: OF_ARRAYS, is_std_macro: MACROS
 }
 
 /// How many arguments a std method gives to the function that it takes last.
 pub fn callback_arity(method: &str) -> Option<usize> {
-    let unary = "map map_err map_or and_then filter filter_map take_while skip_while for_each any all find find_map \
+    let unary = "map map_err map_or map_or_else and_then filter filter_map flat_map take_while skip_while for_each any all find find_map \
                  position min_by_key max_by_key is_some_and is_ok_and is_none_or partition_point";
-    if has(unary, method) { Some(1) } else { has("fold reduce min_by max_by", method).then_some(2) }
+    if has(unary, method) {
+        Some(1)
+    } else {
+        has("fold reduce min_by max_by sort_by sort_unstable_by", method).then_some(2)
+    }
 }
 
 fn overloads() -> impl Iterator<Item = (&'static str, &'static str)> {

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::library::Call;
+use super::library::{Call, changes_receiver};
+use super::path::Purpose;
 use super::place::{Form, Place};
 use super::value::{Code, Kind, Value};
 use super::{Flow, Frame, Lowerer};
@@ -18,7 +19,7 @@ const MAX_NESTING: usize = 12;
 const PRIMITIVES: &str = "u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64 bool char";
 
 /// A path without its generic arguments.
-fn without_generics(path: &str) -> &str {
+pub(super) fn without_generics(path: &str) -> &str {
     let mut depth = 0;
     for (at, character) in path.char_indices().rev() {
         match character {
@@ -154,17 +155,19 @@ impl Lowerer<'_> {
 
     pub(super) fn method(&mut self, name: &'static str, slot: Slot, args: &'static [Expr]) -> Flow {
         let (receiver, args) = args.split_first().ok_or_else(|| self.bug("a method has no receiver"))?;
-        let outer = self.place(receiver)?;
-        let place = self.settle(outer.clone())?;
         self.with_callee(slot, |cx, callee| {
             let mode = callee.marked.and_then(|describe| cx.instance(describe).syntax.receiver);
+            let changes = mode.map_or(changes_receiver(name), |mode| mode == Receiver::Mutable);
+            let outer = cx.place_for(if changes { Purpose::Write } else { Purpose::Read }, receiver)?;
+            let (place, by_ref) = (cx.settle(outer.clone())?, cx.form(&outer)? == Form::Ref);
             // A receiver that is passed by value is read before the arguments, which may change it.
             let is_small = matches!(cx.form(&place)?, Form::Scalar(_) | Form::Node(Kind::Variant(..) | Kind::Iter(_)));
             let is_read = mode.map_or(is_small, |mode| mode == Receiver::Value);
             let this = if is_read { Place::Temp(cx.load(&place)?) } else { place.clone() };
             let args = cx.exprs(args)?;
-            if callee.marked.is_none() || callee.std_receiver {
-                let by_ref = cx.form(&outer)? == Form::Ref;
+            // A number's own methods take it by value, so on a reference a trait's `&self` comes first.
+            let is_nearer = by_ref && mode == Some(Receiver::Shared) && matches!(cx.form(&place)?, Form::Scalar(_));
+            if callee.marked.is_none() || callee.std_receiver && !is_nearer {
                 let call = Call { name, this: this.clone(), place: place.clone(), by_ref, args: &args, callee };
                 if let Some(value) = cx.library_method(&call)? {
                     return Ok(value);

@@ -3,10 +3,12 @@
 use std::rc::Rc;
 
 use super::control::JoinId;
-use super::place::{Form, Place};
+use super::path::Purpose;
+use super::place::Place;
 use super::value::{Code, Kind, Value};
 use super::{Flow, Lowerer, Stop};
 use crate::facts::{Constant, Fact};
+use crate::failure::Location;
 use crate::ir;
 use crate::syntax::{Arm, Closure, Expr, Label, Limit, Literal, Pat, Slot, Stmt};
 use crate::types::{Nominal, Scalar};
@@ -36,10 +38,18 @@ impl Lowerer<'_> {
         expr.map_or(Ok(Value::UNIT), |expr| self.expr(expr))
     }
 
-    fn at<T>(&mut self, line: u32, lower: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+    pub(super) fn at<T>(&mut self, line: u32, lower: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+        self.located(Location { line, ..self.location }, lower)
+    }
+
+    pub(super) fn in_file<T>(&mut self, file: &'static str, lower: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+        self.located(Location { file, ..self.location }, lower)
+    }
+
+    fn located<T>(&mut self, location: Location, lower: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
         let outer = self.location;
         if !self.frame().tracks_caller {
-            self.location.line = line;
+            self.location = location;
         }
         let result = lower(self);
         self.location = outer;
@@ -49,6 +59,7 @@ impl Lowerer<'_> {
     fn evaluate(&mut self, expr: &'static Expr) -> Flow {
         match *expr {
             Expr::At(line, inner) => self.at(line, |cx| cx.expr(inner)),
+            Expr::In(file, inner) => self.in_file(file, |cx| cx.expr(inner)),
             Expr::Int(number, literal) => self.integer_literal(number.into(), literal),
             Expr::Float(text, Literal::Inferred(slot) | Literal::Cast(slot)) => {
                 self.scalar_fact(slot).and_then(|ty| self.float_literal(text, ty))
@@ -57,7 +68,7 @@ impl Lowerer<'_> {
             Expr::Text(text) => Ok(Value::Node(Kind::Text(text), Vec::new())),
             Expr::Constant(slot) => self.constant(slot),
             Expr::None => Ok(Value::NONE),
-            Expr::Local(_) | Expr::Field(..) | Expr::Index(..) | Expr::Deref(_) | Expr::Discard => {
+            Expr::Local(_) | Expr::Field(..) | Expr::Index(..) | Expr::Deref(..) | Expr::Discard => {
                 self.place(expr).and_then(|place| self.load(&place))
             }
             Expr::Tuple(fields) => self.exprs(fields).map(Value::tuple),
@@ -66,8 +77,10 @@ impl Lowerer<'_> {
             Expr::Construct(slot, name, fields, rest) => self.construct(slot, name, fields, rest),
             Expr::Range(start, end, limit) => self.range(start, end, limit),
             Expr::Borrow(inner) => self.place(inner).and_then(|place| self.borrow(place)),
-            Expr::BorrowMut(inner) => self.place(inner).and_then(|place| self.mutable(place)).map(Value::reference),
-            Expr::Reborrow(inner) => self.expr(inner).and_then(|value| self.reborrow(value)),
+            Expr::BorrowMut(inner) => {
+                self.place_for(Purpose::Write, inner).and_then(|place| self.mutable(place)).map(Value::reference)
+            }
+
             Expr::Cast(inner, slot) => self.cast(inner, slot),
             Expr::Neg(inner, slot) => self.negate(inner, slot),
             Expr::Not(inner, slot) => self.invert(inner, slot),
@@ -104,7 +117,7 @@ impl Lowerer<'_> {
                 self.targets(label).and_then(|(end, next)| self.jump(next.unwrap_or(end), Value::UNIT))
             }
             Expr::Return(value) => self.optional(value).and_then(|value| self.leave(value)),
-            Expr::Try(inner) => self.expr(inner).and_then(|value| self.question_mark(value)),
+            Expr::Try(inner, slot) => self.expr(inner).and_then(|value| self.question_mark(value, slot)),
             Expr::Closure(closure) => self.closure(closure),
             Expr::Apply(callee, args) => self.apply_expr(callee, args),
             Expr::Call(slot, args) => self.call(slot, args),
@@ -114,41 +127,6 @@ impl Lowerer<'_> {
             Expr::Panic(opening, ref message) => self.panic(opening, message.as_ref()),
             Expr::Print(stream, ref format) => self.print(stream, format),
         }
-    }
-
-    pub(super) fn place(&mut self, expr: &'static Expr) -> Flow<Place> {
-        match *expr {
-            Expr::At(line, inner) => self.at(line, |cx| cx.place(inner)),
-            Expr::Local(local) => self.frame().locals.get(&local).cloned().ok_or(Stop::Diverged),
-            Expr::Deref(inner) => self.place(inner).and_then(|place| self.deref(place)),
-            Expr::Discard => Ok(Place::Cell(self.cells.add(None), None)),
-            Expr::Field(base, name) => {
-                let base = self.place(base)?;
-                let base = self.settle(base)?;
-                let k = match self.form(&base)? {
-                    Form::Node(Kind::Tuple) => name.parse().ok(),
-                    Form::Node(Kind::Variant(nominal, _)) => field_position(nominal, 0, name),
-                    _ => None,
-                };
-                let k = k.ok_or_else(|| self.refuse(format!("a device cannot reach `{name}` through `Deref`")))?;
-                self.field(&base, 0, k)
-            }
-            Expr::Index(base, index, slot) => {
-                let base = self.place(base)?;
-                let base = self.settle(base)?;
-                let index = self.expr(index)?;
-                match self.form(&base)? {
-                    Form::Array(_) | Form::Slice => self.index_slice(&base, &index),
-                    Form::Node(Kind::Grid(axes)) => self.index_grid(&base, axes, &index),
-                    _ => self.index_overloaded(base, index, slot),
-                }
-            }
-            _ => self.expr(expr).map(Place::Temp),
-        }
-    }
-
-    pub(super) fn reborrow(&mut self, value: Value) -> Flow {
-        if value.is_reference() { self.target(value).map(Value::reference) } else { Ok(value) }
     }
 
     pub(super) fn integer_literal(&mut self, number: i128, literal: Literal) -> Flow {
@@ -225,6 +203,13 @@ impl Lowerer<'_> {
     ) -> Flow {
         let nominal = self.fact(slot, |fact| if let Fact::Nominal(nominal) = fact { Some(*nominal) } else { None })?;
         let variant = self.variant_named(nominal, name)?;
+        let is_call = given.first().is_some_and(|(field, _)| *field == "0");
+        if is_call && name != "Self" && name != nominal.declaration.variants[variant].name {
+            return Err(self.refuse(format!(
+                "device code takes `{name}` for a constructor; call a struct by its own name, and start a function's \
+                 name in lower case"
+            )));
+        }
         let mut fields = vec![None; nominal.declaration.variants[variant].fields.len()];
         for (field, expr) in given {
             let k = field_position(nominal, variant, field).ok_or_else(|| self.bug("a field is unknown"))?;
@@ -248,29 +233,6 @@ impl Lowerer<'_> {
         Ok(Value::Node(kind, ends))
     }
 
-    /// Assigns to a place, or to a tuple or array of places.
-    fn destructure(&mut self, target: &'static Expr, value: Value) -> Flow {
-        match *target {
-            Expr::At(line, inner) => return self.at(line, |cx| cx.destructure(inner, value)),
-            Expr::Tuple(targets) | Expr::Array(targets) => {
-                let whole = self.target(value)?;
-                for (k, part) in targets.iter().enumerate() {
-                    let index = self.b.usize(k);
-                    let is_tuple = matches!(target, Expr::Tuple(_));
-                    let place = if is_tuple { self.field(&whole, 0, k)? } else { self.element(&whole, index)? };
-                    let value = self.load(&place)?;
-                    self.destructure(part, value)?;
-                }
-            }
-            // A reference that Rust has reborrowed may still stand in the way.
-            Expr::Deref(_) if !value.is_reference() => {
-                self.place(target).and_then(|place| self.settle(place)).and_then(|place| self.store(&place, value))?;
-            }
-            _ => self.place(target).and_then(|place| self.store(&place, value))?,
-        }
-        Ok(Value::UNIT)
-    }
-
     fn stmt(&mut self, stmt: &'static Stmt) -> Flow<()> {
         match stmt {
             Stmt::Expr(expr) => self.place(expr).map(drop),
@@ -282,7 +244,7 @@ impl Lowerer<'_> {
                 Ok(())
             }
             Stmt::Let(pat, init, otherwise) => {
-                let place = self.place(init)?;
+                let place = self.scrutinee(init, [pat])?;
                 if let Some(otherwise) = otherwise {
                     let matches = self.test(pat, &place)?;
                     let fails = self.b.not(matches);
@@ -297,9 +259,10 @@ impl Lowerer<'_> {
     fn condition(&mut self, condition: &'static Expr, fail: JoinId) -> Flow<()> {
         match *condition {
             Expr::At(line, inner) => self.at(line, |cx| cx.condition(inner, fail)),
+            Expr::In(file, inner) => self.in_file(file, |cx| cx.condition(inner, fail)),
             Expr::And(left, right) => self.condition(left, fail).and_then(|()| self.condition(right, fail)),
             Expr::Let(pat, scrutinee) => {
-                let place = self.place(scrutinee)?;
+                let place = self.scrutinee(scrutinee, [pat])?;
                 let matches = self.test(pat, &place)?;
                 self.jump_unless(matches, fail)?;
                 self.bind(pat, place)
@@ -318,7 +281,7 @@ impl Lowerer<'_> {
     }
 
     fn match_expr(&mut self, scrutinee: &'static Expr, arms: &'static [Arm]) -> Flow {
-        let place = self.place(scrutinee)?;
+        let place = self.scrutinee(scrutinee, arms.iter().map(|arm| &arm.pat))?;
         // The arms must agree on one value, even if another work-item writes it meanwhile.
         let tested = match place {
             Place::Memory(super::place::Layout { ty: crate::types::Type::Scalar(_), .. }, _) => {
@@ -402,7 +365,7 @@ pub(super) fn field_position(nominal: Nominal, variant: usize, name: &str) -> Op
 
 fn has_let(condition: &Expr) -> bool {
     match condition {
-        Expr::At(_, inner) => has_let(inner),
+        Expr::At(_, inner) | Expr::In(_, inner) => has_let(inner),
         Expr::And(left, right) => has_let(left) || has_let(right),
         other => matches!(other, Expr::Let(..)),
     }

@@ -13,6 +13,7 @@ mod index;
 mod library;
 mod message;
 mod operator;
+mod path;
 mod pattern;
 mod place;
 mod value;

@@ -1,5 +1,6 @@
 //! Operators and casts: Rust's own on scalars, derived comparisons, and marked impls.
 
+use super::path::Purpose;
 use super::place::{Form, Place};
 use super::value::{Kind, Value};
 use super::{Flow, Lowerer};
@@ -31,7 +32,7 @@ impl Operator {
 
 fn literal(expr: &Expr) -> Option<(u64, Literal)> {
     match *expr {
-        Expr::At(_, inner) => literal(inner),
+        Expr::At(_, inner) | Expr::In(_, inner) => literal(inner),
         Expr::Int(number, literal) => Some((number, literal)),
         _ => None,
     }
@@ -87,12 +88,6 @@ impl Lowerer<'_> {
             "a device knows no impl of `{method}` for this type; mark the impl `#[device]`. Behind a type parameter, a \
              generic impl is found only if its one parameter is a number type"
         ))
-    }
-
-    pub(super) fn index_overloaded(&mut self, base: Place, index: Value, slot: Option<Slot>) -> Flow<Place> {
-        // `index` and `index_mut` give the same place, and places here know no mutability.
-        let element = self.call_overload("index", vec![Value::reference(base), index], slot)?;
-        self.deref(Place::Temp(element))
     }
 
     /// The scalars behind `values`, if all are scalars.
@@ -189,8 +184,8 @@ impl Lowerer<'_> {
     ) -> Flow {
         // Rust evaluates the right side first only for its own operators.
         let (place, right) = match self.chosen(slot)? {
-            Some(_) => (self.place(left)?, self.expr(right)?),
-            None => self.expr(right).and_then(|right| Ok((self.place(left)?, right)))?,
+            Some(_) => (self.place_for(Purpose::Write, left)?, self.expr(right)?),
+            None => self.expr(right).and_then(|right| Ok((self.place_for(Purpose::Write, left)?, right)))?,
         };
         let place = self.settle(place)?;
         let target = Value::reference(place.clone());

@@ -15,7 +15,7 @@ fn is_rest(pat: &Pat) -> bool {
 }
 
 /// The variables that `pat` binds, and how.
-fn bindings(pat: &Pat, found: &mut Vec<(Local, Binding)>) {
+pub(super) fn bindings(pat: &Pat, found: &mut Vec<(Local, Binding)>) {
     match *pat {
         Pat::Bind(local, binding, inner) => {
             found.push((local, binding));

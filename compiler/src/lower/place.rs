@@ -1,7 +1,7 @@
 //! Places: where a value lives, and how to reach its parts, read it and write it.
 //!
 //! A shared reference to a reference is the inner reference, and dereferencing what is no reference does nothing.
-//! So the implicit borrows and dereferences of Rust need no types.
+//! So the implicit borrows and dereferences of Rust need no types. Only an explicit `*` asks for one.
 
 use super::cell::{CellId, Content};
 use super::value::{Kind, Value};

@@ -6,6 +6,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprCall, ExprMethodCall, ExprPath};
 
 use super::capture::Usage;
+use super::loose::{has_closure, is_plain};
 use super::scope::Meaning;
 use super::{Copy, Owner, Translator};
 use crate::names::{self, Companion};
@@ -73,7 +74,12 @@ impl Translator {
         owner: Option<&str>,
     ) -> (TokenStream, TokenStream) {
         let (p, at, name) = (private(), ident.span(), name_of(ident));
-        let args = self.exprs(&mut call.args);
+        let (may, mut joins) = (!has_closure(&call.args), TokenStream::new());
+        let args: Vec<_> = call
+            .args
+            .iter_mut()
+            .map(|arg| self.loose_expr(arg, may && (self.is_element(arg) || is_plain(arg)), &mut joins))
+            .collect();
         let (function, result, callee) = (self.slot(ends(path).0), self.slot(ends(path).0), self.slot(at));
         let formals: Vec<_> = call.args.iter().map(|_| self.slot(at)).collect();
         let formal_args = quote!((#(#formals.get()),*));
@@ -109,9 +115,9 @@ impl Translator {
         let fact = self.fact(quote!(#p::path_call(#function, #marked, #typed)));
         self.tag(&mut call.func, &function);
         let shadow = quote_spanned! {call.paren_token.span.close()=>
-            #result.after(#call, { unsafe { #function.get() #formal_args }; #result.set(#companion.finish(#callee)) })
+            #result.after(#call, { #joins unsafe { #function.get() #formal_args }; #result.set(#companion.finish(#callee)) })
         };
-        (quote!(Expr::Call(#fact, #args)), shadow)
+        (quote!(Expr::Call(#fact, &[#(#args),*])), shadow)
     }
 
     pub(super) fn method(&mut self, expr: &mut Expr) -> TokenStream {
@@ -127,12 +133,14 @@ impl Translator {
         let (result, callee) = (self.slot(ends(&call.receiver).0), self.slot(at));
         let receiver = self.tag_place(&mut call.receiver);
         self.shadow(&mut call.receiver, |receiver| quote!((#receiver)));
-        let stand_ins = self.method_args(call, &name, &mut nodes);
+        let mut joins = TokenStream::new();
+        let stand_ins = self.method_args(call, &name, &mut nodes, &mut joins);
         let companion = self.method_companion(call, &name);
         let target = quote!(#receiver.peel().peel());
         let kind = match name.as_str() {
             _ if names::is_trait_method(&name) => quote!(#p::Possible),
-            _ if names::is_std_method(&name) => quote!((&&&&#target).receiver_kind()),
+            _ if names::is_array_method(&name) => quote!((&&&&#target).receiver_kind()),
+            _ if names::is_std_method(&name) => quote!((&&&&&#target).receiver_kind()),
             _ => quote!(#p::Foreign),
         };
         let mut marked = quote_spanned!(at=> #p::marked_method(#callee, #kind));
@@ -148,24 +156,35 @@ impl Translator {
         let fact = self.fact(quote!(#marked.fact(#typed, #error)));
         let close = call.paren_token.span.close();
         self.shadow(expr, |call| quote_spanned! {close=>
-            #result.after(#call, #result.set((*#result.pass(#receiver).peel().peel().lend()).#companion(#(#stand_ins),*).finish(#callee)))
+            #result.after(#call, {
+                #joins
+                #result.set((*#result.pass(#receiver).peel().peel().lend()).#companion(#(#stand_ins),*).finish(#callee))
+            })
         });
         quote!(Expr::Method(#name, #fact, &[#(#nodes),*]))
     }
 
     /// Adds the arguments' nodes, and gives what the companion takes in their place.
-    fn method_args(&mut self, call: &mut ExprMethodCall, name: &str, nodes: &mut Vec<TokenStream>) -> Vec<TokenStream> {
+    fn method_args(
+        &mut self,
+        call: &mut ExprMethodCall,
+        name: &str,
+        nodes: &mut Vec<TokenStream>,
+        joins: &mut TokenStream,
+    ) -> Vec<TokenStream> {
         if let (Copy::Shadow, Some(arity), Some(last)) = (self.copy, names::callback_arity(name), call.args.last_mut())
         {
             as_closure(last, arity, name.starts_with("map"));
         }
+        let may_loosen = !has_closure(&call.args);
         let stand_ins = call.args.iter_mut().map(|arg| {
             if let Expr::Closure(closure) = unwrapped(arg) {
                 let (node, stand_in) = self.closure(closure);
                 nodes.push(node);
                 return stand_in;
             }
-            nodes.push(self.expr(arg));
+
+            nodes.push(self.loose_expr(arg, may_loosen && (self.is_element(arg) || is_plain(arg)), joins));
             if names::is_number_method(name) {
                 let p = private();
                 return quote!(#p::any());

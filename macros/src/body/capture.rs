@@ -8,7 +8,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::Expr;
 
-use super::scope::Meaning;
+use super::scope::{Meaning, context};
 use super::{Owner, Translator};
 use crate::names::{self, Companion};
 use crate::tokens::{member_name, name_of, private};
@@ -116,7 +116,8 @@ impl Translator {
                 Ident::new(&format!("__falx_{}", [vec![name], fields].concat().join("__")), at)
             }
         };
-        let position = self.captures.iter().position(|capture| capture.name == name).unwrap_or_else(|| {
+        let is_same = |capture: &Capture| capture.name == name && context(&capture.name) == context(&name);
+        let position = self.captures.iter().position(is_same).unwrap_or_else(|| {
             let (source, local) = (expr.clone(), self.scope.new_local());
             self.captures.push(Capture {
                 source,

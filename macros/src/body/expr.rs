@@ -5,6 +5,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{BinOp, Block, Expr, Lit, Stmt, UnOp};
 
 use super::capture::Usage;
+use super::loose::{has_closure, is_plain, is_primitive, stands_alone};
 use super::scope::Meaning;
 use super::{Copy, Translator};
 use crate::names;
@@ -68,18 +69,20 @@ impl Translator {
 
     pub(super) fn used(&mut self, expr: &mut Expr, usage: Usage) -> TokenStream {
         // Rust's panics name the line of a method's name, and otherwise the line where the expression starts.
-        let line = match &*expr {
-            Expr::MethodCall(call) => call.method.span().start().line,
+        let at = match &*expr {
+            Expr::MethodCall(call) => Some(call.method.span()),
             Expr::Binary(_) | Expr::Index(_) | Expr::Unary(_) | Expr::Call(_) | Expr::Macro(_) | Expr::Cast(_) => {
-                start(expr).start().line
+                Some(start(expr))
             }
-            _ => self.line,
+            _ => None,
         };
-        let outer = std::mem::replace(&mut self.line, line);
+        let outer = at.map(|at| std::mem::replace(&mut self.position, (at.file(), at.start().line)));
         let node = if self.is_capture(expr) { self.capture(expr, usage) } else { self.node(expr, usage) };
-        self.line = outer;
+        let Some(outer) = outer else { return node };
+        let (file, line) = std::mem::replace(&mut self.position, outer);
         let number = line as u32;
-        if line == outer { node } else { quote!(Expr::At(#number, &#node)) }
+        let node = if line == self.position.1 { node } else { quote!(Expr::At(#number, &#node)) };
+        if file == self.position.0 { node } else { quote!(Expr::In(#file, &#node)) }
     }
 
     fn node(&mut self, expr: &mut Expr, usage: Usage) -> TokenStream {
@@ -104,8 +107,14 @@ impl Translator {
             }
             Expr::Struct(literal) => {
                 let name = literal.path.segments.last().map(|last| last.ident.to_string());
-                let fields: Vec<_> = literal.fields.iter_mut().map(|field| self.field_value(field)).collect();
-                let (rest, fact) = (self.child(literal.rest.as_deref_mut()), self.tagged(expr, "nominal"));
+                let (may, mut joins) =
+                    (!has_closure(literal.fields.iter().map(|field| &field.expr)), TokenStream::new());
+                let fields: Vec<_> =
+                    literal.fields.iter_mut().map(|field| self.field_value(field, may, &mut joins)).collect();
+                let (p, rest, slot) = (private(), self.child(literal.rest.as_deref_mut()), self.slot(start(expr)));
+                let at = slot.span();
+                self.shadow(expr, |expr| quote_spanned!(at=> #slot.after(#expr, { #joins })));
+                let fact = self.fact(quote_spanned!(at=> #p::nominal(#slot)));
                 quote!(Expr::Construct(#fact, #name, &[#(#fields),*], #rest))
             }
             Expr::Range(range) => {
@@ -136,9 +145,17 @@ impl Translator {
                 self.tag(expr, &slot);
                 quote!(Expr::Cast(&#inner, #fact))
             }
-            Expr::Binary(binary) => self.binary(binary),
+            Expr::Binary(binary) => {
+                let mut joins = TokenStream::new();
+                let node = self.binary(binary, &mut joins);
+                self.then_join(expr, &joins);
+                node
+            }
             Expr::Assign(assign) => {
-                let (left, right) = (self.used(&mut assign.left, Usage::Assign), self.expr(&mut assign.right));
+                let (may, mut joins) = (stands_alone(&assign.right, self.is_element(&assign.left)), TokenStream::new());
+                let left = self.used(&mut assign.left, Usage::Assign);
+                let right = self.loose_expr(&mut assign.right, may, &mut joins);
+                self.then_join(expr, &joins);
                 quote!(Expr::Assign(&#left, &#right))
             }
             Expr::Call(_) => self.call(expr),
@@ -148,15 +165,18 @@ impl Translator {
             Expr::Try(question) => {
                 let (inner, p, at) = (self.expr(&mut question.expr), private(), question.question_token.span);
                 let (operand, value) = (question.expr.clone(), hidden("value"));
+                let (from, to) = (self.slot(at), self.slot(at));
+                let marked = self.overload("from", &to, &from);
+                let fact = self.fact(quote!(#p::conversion(#from, #to, #marked, (&&#to).known_type())));
                 self.shadow(expr, |_| {
                     quote_spanned! {at=>
                         (match #p::Branch::branch(#operand) {
                             ::core::result::Result::Ok(#value) => #value,
-                            ::core::result::Result::Err(#value) => return #p::Resume::resume(#value),
+                            ::core::result::Result::Err(#value) => return #p::Resume::resume(#value, #from, #to),
                         })
                     }
                 });
-                quote!(Expr::Try(&#inner))
+                quote!(Expr::Try(&#inner, #fact))
             }
             Expr::Async(_) | Expr::Await(_) | Expr::Yield(_) | Expr::TryBlock(_) => {
                 self.refuse(expr, "a work-item cannot be suspended; await the launch's event on the host instead")
@@ -215,7 +235,15 @@ impl Translator {
                 quote!(Expr::Continue(#label))
             }
             Expr::Return(jump) => {
-                let value = self.child(jump.expr.as_deref_mut());
+                let (is_uncoerced, mut joins) =
+                    (self.returns_primitive && !self.scope.is_in_closure(), TokenStream::new());
+                let value = option(jump.expr.as_deref_mut().map(|value| {
+                    let node = self.loose_expr(value, stands_alone(value, is_uncoerced), &mut joins);
+                    quote!(&#node)
+                }));
+                if !joins.is_empty() {
+                    self.shadow(expr, |jump| quote!(({ if false { #jump } #joins loop {} })));
+                }
                 quote!(Expr::Return(#value))
             }
             _ => self.refuse(expr, "a device cannot run this expression"),
@@ -263,7 +291,13 @@ impl Translator {
         }
         for (position, stmt) in block.stmts.iter_mut().enumerate() {
             match stmt {
-                Stmt::Local(local) => nodes.push(self.local(local)),
+                Stmt::Local(local) => {
+                    let mut joins = TokenStream::new();
+                    nodes.push(self.local(local, &mut joins));
+                    if !joins.is_empty() {
+                        *stmt = Stmt::Expr(Expr::Verbatim(quote!(#local #joins)), None);
+                    }
+                }
                 Stmt::Expr(expr, None) if position + 1 == count => {
                     let node = if let Some(fact) = cast { self.under_cast(expr, fact) } else { self.expr(expr) };
                     tail = Some(quote!(&#node));
@@ -285,23 +319,25 @@ impl Translator {
         quote!(Expr::Block(&[#(#nodes),*], #tail))
     }
 
-    fn local(&mut self, local: &mut syn::Local) -> TokenStream {
+    fn local(&mut self, local: &mut syn::Local, joins: &mut TokenStream) -> TokenStream {
         let mark = self.scope.mark();
         let Some(init) = &mut local.init else {
             self.irrefutable(&mut local.pat);
             let locals = self.scope.since(mark);
             return quote!(Stmt::Declare(&[#(#locals),*]));
         };
-        let value = self.expr(&mut init.expr);
+        let may = matches!(&local.pat, syn::Pat::Type(typed) if stands_alone(&init.expr, is_primitive(&typed.ty)));
+        let value = self.loose_expr(&mut init.expr, may, joins);
         let otherwise = init.diverge.as_mut().map(|(_, otherwise)| self.expr(otherwise));
         let pat = if otherwise.is_some() { self.refutable(&mut local.pat) } else { self.irrefutable(&mut local.pat) };
         let otherwise = option(otherwise);
         quote!(Stmt::Let(#pat, #value, #otherwise))
     }
 
-    fn field_value(&mut self, field: &mut syn::FieldValue) -> TokenStream {
+    fn field_value(&mut self, field: &mut syn::FieldValue, may_loosen: bool, joins: &mut TokenStream) -> TokenStream {
+        let may = may_loosen && is_plain(&field.expr);
         let (name, before) = (member_name(&field.member), field.expr.to_token_stream().to_string());
-        let value = self.expr(&mut field.expr);
+        let value = self.loose_expr(&mut field.expr, may, joins);
         if field.expr.to_token_stream().to_string() != before {
             field.colon_token.get_or_insert_default();
         }
@@ -390,7 +426,7 @@ impl Translator {
     /// The fact that names the impl of `method` for two slots' types.
     pub(super) fn overload(&self, method: &str, on: &impl ToTokens, with: &impl ToTokens) -> TokenStream {
         let (p, number) = (private(), names::overload_number(method));
-        quote!((&&#p::Operands::<#number, _, _>(#on, #with)).overload())
+        quote!((&&&#p::Operands::<#number, _, _>(#on, #with)).overload())
     }
 
     fn operands(&mut self, method: &str, left: &mut Expr, right: Option<&mut Expr>) -> TokenStream {
@@ -414,15 +450,19 @@ impl Translator {
         }
         let (p, on, with) = (private(), self.tag_place(&mut index.expr), self.tag_place(&mut index.index));
         self.shadow(&mut index.expr, |base| quote!((#base)));
-        let overload = self.overload("index", &quote!(#on.peel().peel()), &with);
-        let fact = self.fact(quote!(#p::Fact::Overload(#overload)));
-        quote!(Expr::Index(&#base, &#position, Some(#fact)))
+        let facts = ["index", "index_mut"].map(|method| {
+            let overload = self.overload(method, &quote!(#on.peel().peel()), &with);
+            self.fact(quote!(#p::Fact::Overload(#overload)))
+        });
+        quote!(Expr::Index(&#base, &#position, Some([#(#facts),*])))
     }
 
     fn unary(&mut self, unary: &mut syn::ExprUnary, usage: Usage) -> TokenStream {
         if let UnOp::Deref(_) = unary.op {
             let inner = self.used(&mut unary.expr, if matches!(usage, Usage::Assign) { usage } else { Usage::Read });
-            return quote!(Expr::Deref(&#inner));
+            let (p, operand) = (private(), self.tag_place(&mut unary.expr));
+            let fact = self.fact(quote!(#p::Fact::TypeName(#operand.type_name())));
+            return quote!(Expr::Deref(&#inner, #fact));
         }
         let (kind, method) = if matches!(unary.op, UnOp::Neg(_)) { (quote!(Neg), "neg") } else { (quote!(Not), "not") };
         let is_literal = matches!(*unary.expr, Expr::Lit(_));
@@ -431,7 +471,11 @@ impl Translator {
         quote!(Expr::#kind(&#inner, #fact))
     }
 
-    fn binary(&mut self, binary: &mut syn::ExprBinary) -> TokenStream {
+    fn binary(&mut self, binary: &mut syn::ExprBinary, joins: &mut TokenStream) -> TokenStream {
+        let (spans, is_literal) = (
+            [ends(&binary.left), ends(&binary.right)],
+            matches!(*binary.right, Expr::Lit(_)) && is_plain(&binary.right),
+        );
         let (plain, assigned) = (operator(&binary.op), assigned_operator(&binary.op));
         let usage = if plain.is_none() && assigned.is_some() { Usage::Assign } else { Usage::Read };
         let (left, right) = (self.used(&mut binary.left, usage), self.expr(&mut binary.right));
@@ -442,6 +486,15 @@ impl Translator {
             _ => return quote!(Expr::Or(&#left, &#right)),
         };
         let (op, fact) = (format_ident!("{op}"), self.operands(&method, &mut binary.left, Some(&mut binary.right)));
+        if is_literal && matches!(method.as_str(), "eq" | "partial_cmp") {
+            self.loosen(&mut binary.right).to_tokens(joins);
+        } else if !self.is_in_index {
+            // With the spans of the user's operands, an error here is an exact copy of the one there.
+            for (operand, (first, last)) in [&mut binary.left, &mut binary.right].into_iter().zip(spans) {
+                let star = quote_spanned!(first=> *);
+                self.shadow(operand, |operand| quote_spanned!(last=> #star (&#operand)));
+            }
+        }
         quote!(Expr::#kind(Operator::#op, &#left, &#right, #fact))
     }
 
@@ -451,9 +504,9 @@ impl Translator {
         self.scope.enter_closure();
         let params: Vec<_> = closure.inputs.iter_mut().map(|param| self.irrefutable(param)).collect();
         // A closure starts at its function's line, wherever it is called from.
-        let (outer, body) = (std::mem::take(&mut self.line), &mut *closure.body);
+        let (outer, body) = (std::mem::take(&mut self.position), &mut *closure.body);
         let body = self.expr(body);
-        self.line = outer;
+        self.position = outer;
         let (captures, by_move) = (self.scope.leave_closure(), closure.capture.is_some());
         self.scope.release(mark);
 

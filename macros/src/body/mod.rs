@@ -7,6 +7,7 @@ mod call;
 mod capture;
 mod expr;
 mod format;
+mod loose;
 mod pattern;
 mod scope;
 
@@ -15,7 +16,7 @@ use std::collections::BTreeMap;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::visit::Visit;
-use syn::{Expr, Pat};
+use syn::{Expr, Pat, ReturnType, Stmt};
 
 pub use self::capture::{Access, Capture};
 use self::scope::Scope;
@@ -54,9 +55,11 @@ pub struct Translator {
     fallbacks: BTreeMap<String, Option<TokenStream>>,
     /// The constants of patterns, which the shadow evaluates before the statement that they are in.
     hoisted: Vec<TokenStream>,
-    line: usize,
+    /// The file and line of the enclosing node.
+    position: (String, usize),
     /// Inside an index, operators are taken to be those of integers until lowering finds otherwise.
     is_in_index: bool,
+    returns_primitive: bool,
     errors: Vec<syn::Error>,
 }
 
@@ -81,17 +84,27 @@ impl Translator {
             facts: Vec::new(),
             fallbacks: BTreeMap::new(),
             hoisted: Vec::new(),
-            line: start.start().line,
+            position: (start.file(), start.start().line),
             is_in_index: false,
+            returns_primitive: false,
             errors: Vec::new(),
         }
     }
 
     /// Translates the whole function, and gives its `Closure` node.
-    pub fn function(&mut self, params: &mut [Pat], body: &mut Expr) -> TokenStream {
+    pub fn function(&mut self, params: &mut [Pat], output: &ReturnType, body: &mut Expr) -> TokenStream {
+        self.returns_primitive = matches!(output, ReturnType::Type(_, ty) if loose::is_primitive(ty));
         let mut refused = Refused(&mut self.errors);
         params.iter().for_each(|param| refused.visit_pat(param));
         refused.visit_expr(body);
+        // As a `return`, the result can be loosened.
+        if let (Copy::Shadow, true, Expr::Block(block)) = (self.copy, self.returns_primitive, &mut *body)
+            && let Some(Stmt::Expr(tail, None)) = block.block.stmts.last_mut()
+            && matches!(tail, Expr::Lit(_) | Expr::Binary(_) | Expr::Cast(_) | Expr::Call(_) | Expr::MethodCall(_))
+        {
+            let value = Some(Box::new(std::mem::replace(tail, Expr::PLACEHOLDER)));
+            *tail = Expr::Return(syn::ExprReturn { attrs: Vec::new(), return_token: Default::default(), expr: value });
+        }
         let params: Vec<_> = params.iter_mut().map(|param| self.irrefutable(param)).collect();
         let body = self.expr(body);
         let captures = self.captures.iter().map(|capture| capture.local);

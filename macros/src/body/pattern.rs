@@ -108,7 +108,8 @@ impl Translator {
             binding.subpat = Some((Default::default(), Box::new(Pat::Verbatim(quote!(_)))));
         }
         let mode = match (binding.by_ref, binding.mutability) {
-            (Some(_), _) => quote!(Reference),
+            (Some(_), None) => quote!(Reference),
+            (Some(_), Some(_)) => quote!(MutableReference),
             (None, Some(_)) => quote!(Mutable),
             (None, None) => quote!(Value),
         };

@@ -7,7 +7,7 @@ use crate::tokens::name_of;
 
 /// The hygiene context of an identifier, by which `macro_rules!` keeps two variables of one name apart. Only `Debug`
 /// shows it. Were that to change, all identifiers would have one context, and the nearest name would win.
-fn context(ident: &Ident) -> String {
+pub(super) fn context(ident: &Ident) -> String {
     format!("{:?}", ident.span()).split(' ').next().filter(|mark| mark.starts_with('#')).unwrap_or("").to_owned()
 }
 
@@ -79,7 +79,8 @@ impl Scope {
     pub(super) fn meaning(&self, ident: &Ident) -> Meaning {
         let (name, context) = (name_of(ident), context(ident));
         let mut named = self.bindings.iter().rev().filter(|binding| binding.name == name);
-        match named.clone().find(|binding| binding.context == context).or_else(|| named.next()) {
+        // What is written outside any macro never sees a macro's own variables.
+        match named.clone().find(|binding| binding.context == context).or_else(|| named.find(|_| context != "#0")) {
             Some(Binding { local: Some(local), .. }) => Meaning::Local(*local),
             Some(_) => Meaning::Item,
             None => Meaning::Free,
@@ -97,6 +98,10 @@ impl Scope {
 
     pub(super) fn enter_closure(&mut self) {
         self.closures.push((self.locals, Vec::new()));
+    }
+
+    pub(super) fn is_in_closure(&self) -> bool {
+        !self.closures.is_empty()
     }
 
     /// The closure's captures.

@@ -164,7 +164,7 @@ impl Function {
         let mut block = body.clone();
         annotate_returned_closure(&self.sig.output, &mut block);
         let mut body = Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block });
-        let (code, item) = (translator.function(&mut params, &mut body), translator.slot(span));
+        let (code, item) = (translator.function(&mut params, &self.sig.output, &mut body), translator.slot(span));
         let (generics, bounds) = (&self.sig.generics, &self.sig.generics.where_clause);
         if let Err(error) = translator.errors() {
             errors.push(error);

@@ -109,6 +109,10 @@ fn implementation(mut block: ItemImpl, errors: &mut Vec<syn::Error>) -> syn::Res
     let implemented = block.trait_.as_ref().map(|(path, _)| path.clone());
     let trait_name = implemented.as_ref().and_then(|path| path.segments.last()).map(|last| last.ident.to_string());
     let overloaded = trait_name.as_deref().and_then(names::overloaded_method);
+    if let Some(path) = implemented.as_ref().filter(|_| trait_name.as_deref().is_some_and(names::is_host_trait)) {
+        let message = "a device cannot call this trait; remove `#[device]`, and give kernels a method of your own";
+        return Err(syn::Error::new_spanned(path, message));
+    }
     let mut added = Vec::new();
     let outside = match (&implemented, overloaded) {
         (Some(path), Some(method)) => overload::expand(&block, path, method, errors)?,

@@ -87,3 +87,27 @@ fn mutation_and_iterators_of_ones_own() {
         (values, total, digest(Countdown(i as i32).map(|k| k * 3)))
     });
 }
+
+#[test]
+fn nested_iterators_and_stored_ranges() {
+    agrees!(5, |i| {
+        let pairs = (0..i).flat_map(|y| (y..=3).map(move |x| 10 * y + x)).fold(0, |all, each| all * 3 + each);
+        let rows = [[1, 2, 3, 4, 5], [i; 5]];
+        let cells = rows.iter().flatten().chain([None, Some(i)].iter().flatten()).fold(0, |all, each| all * 2 + each);
+        let (mut bytes, mut open) = (252 + i as u8 % 4..=255, 7u8..);
+        let taken = [bytes.next(), bytes.next(), open.nth(i), open.next()].map(|each| each.unwrap_or(0));
+        (pairs, cells, taken, bytes.count(), i.checked_sub(2).into_iter().zip(3u32..).count())
+    });
+}
+
+#[test]
+fn sorting_and_searching() {
+    agrees!(7, |i| {
+        let (mut numbers, mut floats) = ([5, i, 3, 3, 9, 0, 6 - i], [0.5, -(i as f32), 2.0]);
+        let mut by_key = numbers;
+        numbers.sort_unstable();
+        floats.sort_by(f32::total_cmp);
+        by_key[1..].sort_by_key(|each| each % 3);
+        (numbers, floats, by_key, numbers.binary_search(&(i + 1)).unwrap_or_else(|k| 100 + k))
+    });
+}

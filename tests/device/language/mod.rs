@@ -28,3 +28,5 @@ mod data;
 mod functions;
 mod iterators;
 mod numbers;
+mod references;
+mod resolution;

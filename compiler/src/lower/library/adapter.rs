@@ -67,6 +67,8 @@ impl Lowerer<'_> {
             ("by_ref", [], _) => Value::reference(self.mutable(call.place.clone())?),
             ("rev", [], _) => self.reversed(this)?,
             ("map", [f], _) => Adapter::Map.of([this, f.clone()]),
+            ("flatten", [], _) => Adapter::Flatten.of([this, Value::NONE]),
+            ("flat_map", [f], _) => Adapter::Flatten.of([Adapter::Map.of([this, f.clone()]), Value::NONE]),
             ("filter", [f], _) => Adapter::Filter.of([this, f.clone()]),
             ("filter_map", [f], _) => Adapter::FilterMap.of([this, f.clone()]),
             ("take_while", [f], _) => Adapter::TakeWhile.of([this, f.clone(), no.into()]),

@@ -4,7 +4,7 @@ use super::Call;
 use crate::facts::{Callee, TypeKey};
 use crate::ir::{self, Binary, Compare};
 use crate::lower::place::{Form, Place};
-use crate::lower::value::Value;
+use crate::lower::value::{Kind, Value};
 use crate::lower::{Flow, Lowerer};
 use crate::types::{Scalar, Type};
 
@@ -43,6 +43,16 @@ impl Lowerer<'_> {
                 );
             }
             (Type::Array(..), Form::Array(_)) => self.load(&source)?,
+            (&Type::Array(_, len), Form::Node(Kind::Tuple)) => {
+                let elements = (0..len).map(|k| self.load_field(&source, 0, k)).collect::<Flow<_>>()?;
+                self.array(elements)?
+            }
+            (Type::Record(record), Form::Node(Kind::Tuple)) if record.nominal.is_none() => self.load(&source)?,
+            (Type::Record(record), Form::Array(len)) if record.nominal.is_none() => {
+                let indices: Vec<_> = (0..len).map(|k| self.b.usize(k)).collect();
+                let fields = indices.into_iter().map(|k| self.element(&source, k).and_then(|each| self.load(&each)));
+                Value::tuple(fields.collect::<Flow<Vec<_>>>()?)
+            }
             _ => {
                 let (method, on) = (if is_fallible { "try_from" } else { "from" }, key_of(&to));
                 return match self.registered(method, on, Some(from))? {

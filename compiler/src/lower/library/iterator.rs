@@ -36,8 +36,12 @@ pub(in crate::lower) enum Adapter {
     /// `[source]`
     Values,
 
+    /// `[the item that is left, as an Option]`
+    Once,
     /// `[inner]`
     Copied,
+    /// `[inner, the iterator made from its latest item, as an Option]`
+    Flatten,
     /// `[inner, closure]`
     Map,
     Filter,
@@ -86,7 +90,14 @@ impl Lowerer<'_> {
                 let (len, elements) = (self.len(&slice)?, Adapter::Elements.of([Value::reference(slice)]));
                 Ok(self.indexed(if by_ref { elements } else { Adapter::Values.of([elements]) }, len))
             }
-            Form::Node(Kind::Range { .. }) if !by_ref => self.counting(&iterable),
+            Form::Node(Kind::Range { end, .. }) if !by_ref => {
+                // A narrow `start..` can overflow, which only stepping it shows.
+                let start = self.load_field(&place, 0, 0).and_then(|start| self.scalar(&start))?;
+                if end.is_none() && self.b.ty(start).size() < 8 { Ok(iterable) } else { self.counting(&iterable) }
+            }
+            Form::Node(Kind::Variant(nominal, _)) if [Nominal::OPTION, Nominal::RESULT].contains(&nominal) => {
+                self.at_most_once(&place, nominal == Nominal::OPTION, by_ref)
+            }
             _ => Ok(iterable),
         }
     }
@@ -166,6 +177,24 @@ impl Lowerer<'_> {
         self.store(&counter, next.into()).map(|()| k)
     }
 
+    /// Steps `start..` or `start..=end`.
+    fn step_range(&mut self, range: &Place, end: Option<Limit>, done: JoinId) -> Flow<ir::Value> {
+        let (start, item) = self.state(range, 0)?;
+        let (zero, one) = (self.b.like(item, 0), self.b.like(item, 1));
+        if end.is_none() {
+            let next = self.checked(Binary::Add, item, one, "attempt to add with overflow")?;
+            return self.store(&start, next.into()).map(|()| item);
+        }
+        let (end, last) = self.state(range, 1)?;
+        let (is_past, is_last) = (self.b.lt(last, item), self.b.compare(Compare::Eq, item, last));
+        self.jump_if(is_past, done, Value::UNIT)?;
+        // Std leaves open what the ends of a spent range are. Here it is `1..=0`.
+        let next = self.b.add(item, one);
+        let (next, last) = (self.b.select(is_last, one, next), self.b.select(is_last, zero, last));
+        self.store(&start, next.into())?;
+        self.store(&end, last.into()).map(|()| item)
+    }
+
     /// The next item of the iterator at `place`. If there is none, control goes to `done`.
     pub(in crate::lower) fn next(&mut self, place: &Place, done: JoinId) -> Flow {
         let place = &self.settle(place.clone())?;
@@ -177,9 +206,7 @@ impl Lowerer<'_> {
                 return Err(self.mixed_iterators());
             }
             Form::Node(Kind::Iter(adapter)) => adapter,
-            Form::Node(Kind::Range { .. }) => {
-                return Err(self.refuse("call `into_iter()` on this range before it is kept in a variable"));
-            }
+            Form::Node(Kind::Range { end, .. }) => return self.step_range(place, end, done).map(Into::into),
             _ => {
                 let item = self.try_overload("next", place, &[])?.ok_or_else(|| self.unmarked_impl("next"))?;
                 return self.payload_or(item, |cx| cx.jump(done, Value::UNIT));
@@ -193,8 +220,21 @@ impl Lowerer<'_> {
         if adapter == Adapter::Copied {
             return self.next(inner, done).and_then(|item| self.copied(item));
         }
+        if adapter == Adapter::Once {
+            let item = self.replace(inner.clone(), Value::NONE)?;
+            return self.payload_or(item, |cx| cx.jump(done, Value::UNIT));
+        }
         let second = &self.field(place, 0, 1)?;
         match adapter {
+            Adapter::Flatten => self.looping(|cx, found| {
+                let has_begun = cx.is_variant(second, 1)?;
+                cx.when(has_begun, |cx| {
+                    let current = cx.field(second, 1, 0)?;
+                    cx.labelled(|cx, spent| cx.next(&current, spent).and_then(|item| cx.jump(found, item))).map(drop)
+                })?;
+                let current = cx.next(inner, done).and_then(|iterable| cx.iterate(iterable))?;
+                cx.store(second, Value::some(current))
+            }),
             Adapter::Map => self.next(inner, done).and_then(|item| self.apply(second, vec![item])),
             Adapter::Zip => Ok(Value::tuple([self.next(inner, done)?, self.next(second, done)?])),
             Adapter::Chain => self.attempt(|cx, spent| cx.next(inner, spent), |cx| cx.next(second, done)),

@@ -9,9 +9,12 @@ mod group;
 mod integer;
 mod iterator;
 mod option;
+mod order;
 mod slice;
 
 pub(super) use self::iterator::Adapter;
+use super::call::without_generics;
+use super::path::reference_depth;
 use super::place::{Form, Place};
 use super::value::{Kind, Value};
 use super::{Flow, Lowerer, Stop};
@@ -30,6 +33,13 @@ pub(super) struct Call<'a> {
     pub by_ref: bool,
     pub args: &'a [Value],
     pub callee: &'a Callee,
+}
+
+/// Whether std's method of this name borrows its receiver mutably.
+pub(super) fn changes_receiver(name: &str) -> bool {
+    name.ends_with("_mut")
+        || name.starts_with("sort")
+        || matches!(name, "as_mut_slice" | "fill" | "swap" | "reverse" | "copy_from_slice" | "take" | "replace")
 }
 
 impl Call<'_> {
@@ -99,17 +109,25 @@ impl Lowerer<'_> {
 
     /// A function of std that is called through a path.
     pub(super) fn call_library(&mut self, name: &'static str, callee: &Callee, args: Vec<Value>) -> Flow {
+        // The functions of `mem` take a `&mut T`, and their path ends in `<T>`.
+        let generics =
+            callee.path.filter(|path| path.contains("mem::")).map(|path| &path[without_generics(path).len()..]);
+        let depth = generics.map(|generics| reference_depth(generics.trim_start_matches([':', '<'])));
+        let target = |cx: &mut Self, reference: &Value| cx.deref_to(Place::Temp(reference.clone()), depth.unwrap_or(0));
         match (name, &args[..]) {
             ("drop", [_]) => return Ok(Value::UNIT),
             ("identity" | "black_box", [value]) => return Ok(value.clone()),
             ("from" | "try_from", [value]) => return self.conversion(name == "try_from", value.clone(), callee),
             ("swap", [a, b]) => {
-                let (a, b) = (self.deref(Place::Temp(a.clone()))?, self.deref(Place::Temp(b.clone()))?);
+                let (a, b) = (target(self, a)?, target(self, b)?);
                 return self.swap(&a, &b).map(|()| Value::UNIT);
             }
-            ("replace", [target, value]) if callee.path.is_some_and(|path| path.contains("mem::")) => {
-                let target = self.deref(Place::Temp(target.clone()))?;
-                return self.replace(target, value.clone());
+            ("replace", [place, value]) if depth.is_some() => {
+                return target(self, place).and_then(|place| self.replace(place, value.clone()));
+            }
+            ("take", [place]) if depth.is_some() => {
+                let (place, default) = (target(self, place)?, self.default_result(callee)?);
+                return self.replace(place, default);
             }
             _ => {}
         }
@@ -154,6 +172,15 @@ impl Lowerer<'_> {
             scalars.push(self.load_scalar(&place)?);
         }
         Ok(Some(scalars))
+    }
+
+    /// The default value of the callee's result type.
+    fn default_result(&mut self, callee: &Callee) -> Flow {
+        match self.result_type(callee)? {
+            Type::Scalar(ty) => Ok(self.b.constant(ty, 0).into()),
+            _ => Err(self
+                .refuse("for a type that is no number, write `Default::default()` out, with `unwrap_or` or `replace`")),
+        }
     }
 
     fn result_type(&self, callee: &Callee) -> Flow<Type> {

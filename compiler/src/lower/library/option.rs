@@ -1,12 +1,14 @@
 //! The methods of `Option`, `Result` and `bool`, and the `?` operator.
 
-use super::Call;
+use super::{Adapter, Call};
+use crate::facts::Fact;
 use crate::failure::Kind as Check;
 use crate::ir;
 use crate::lower::message::Message;
 use crate::lower::place::{Form, Place};
 use crate::lower::value::{Kind, Value};
 use crate::lower::{Flow, Lowerer};
+use crate::syntax::Slot;
 use crate::types::Nominal;
 
 /// An `Option` or a `Result` in a place.
@@ -57,12 +59,22 @@ impl Lowerer<'_> {
         self.split(&Outcome { place: &place, is_option: true }, |_, value| Ok(value), |cx, _| none(cx))
     }
 
-    pub(in crate::lower) fn question_mark(&mut self, value: Value) -> Flow {
+    pub(in crate::lower) fn question_mark(&mut self, value: Value, slot: Slot) -> Flow {
         let place = self.target(value)?;
         let is_option =
             matches!(self.form(&place)?, Form::Node(Kind::Variant(nominal, _)) if nominal == Nominal::OPTION);
         let outcome = Outcome { place: &place, is_option };
-        self.split(&outcome, |_, value| Ok(value), |cx, error| cx.leave(outcome.bad(error)))
+        let instance = self.frame().instance.clone();
+        self.split(
+            &outcome,
+            |_, value| Ok(value),
+            |cx, mut error| {
+                if let (Some(Fact::Conversion(Some(from))), [error]) = (instance.facts.get(slot), &mut error[..]) {
+                    *error = cx.conversion(false, error.clone(), from)?;
+                }
+                cx.leave(outcome.bad(error))
+            },
+        )
     }
 
     pub(super) fn option_method(&mut self, nominal: Nominal, call: &Call<'_>) -> Flow<Option<Value>> {
@@ -86,10 +98,7 @@ impl Lowerer<'_> {
             }
             ("unwrap_or", [other], _) => self.split(this, same, |_, _| Ok(other.clone())),
             ("unwrap_or_else", [f], _) => self.split(this, same, |cx, error| apply(cx, f, error)),
-            ("unwrap_or_default", [], _) => self.split(this, same, |cx, _| match cx.result_type(call.callee)? {
-                crate::types::Type::Scalar(ty) => Ok(cx.b.constant(ty, 0).into()),
-                _ => Err(cx.refuse("write `unwrap_or(Default::default())` for a type that is no number")),
-            }),
+            ("unwrap_or_default", [], _) => self.split(this, same, |cx, _| cx.default_result(call.callee)),
             ("map", [f], _) => self.split(this, |cx, value| cx.invoke(f, [value]).map(|x| this.good(x)), still_bad),
             ("map_err", [f], false) => self.split(this, still_good, |cx, error| apply(cx, f, error).map(Value::err)),
             ("map_or", [other, f], _) => self.split(this, |cx, value| cx.invoke(f, [value]), |_, _| Ok(other.clone())),
@@ -109,6 +118,9 @@ impl Lowerer<'_> {
             ("ok_or_else", [f], true) => {
                 self.split(this, |_, x| Ok(Value::ok(x)), |cx, _| cx.invoke(f, []).map(Value::err))
             }
+            ("iter" | "iter_mut", [], _) => self.iterate(Value::reference(call.place.clone())),
+            ("into_iter", [], _) if call.by_ref => self.iterate(Value::reference(call.place.clone())),
+            ("into_iter", [], _) => self.load(&call.this).and_then(|this| self.iterate(this)),
             ("flatten", [], _) => self.split(this, same, still_bad),
             ("filter", [f], true) => {
                 let keep = |cx: &mut Self, value: Value| {
@@ -140,6 +152,15 @@ impl Lowerer<'_> {
             _ => return Ok(None),
         }
         .map(Some)
+    }
+
+    /// The value of a `Some` or an `Ok`, or a reference to it, as an iterator.
+    pub(super) fn at_most_once(&mut self, place: &Place, is_option: bool, by_ref: bool) -> Flow {
+        let outcome = &Outcome { place, is_option };
+        let some = |cx: &mut Self, value| {
+            Ok(Value::some(if by_ref { Value::reference(cx.field(place, outcome.variants().0, 0)?) } else { value }))
+        };
+        self.split(outcome, some, |_, _| Ok(Value::NONE)).map(|item| Adapter::Once.of([item]))
     }
 
     /// `*reference`

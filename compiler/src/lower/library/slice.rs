@@ -1,6 +1,6 @@
 //! The methods of arrays, slices, buffers and views.
 
-use super::{Adapter, Call};
+use super::{Adapter, Call, changes_receiver};
 use crate::failure::Kind as Check;
 use crate::ir::{self, Binary, Compare};
 use crate::lower::place::{Form, Place};
@@ -9,9 +9,7 @@ use crate::lower::{Flow, Lowerer};
 
 impl Lowerer<'_> {
     pub(super) fn slice_method(&mut self, call: &Call<'_>) -> Flow<Option<Value>> {
-        let changes =
-            call.name.ends_with("_mut") || matches!(call.name, "fill" | "swap" | "reverse" | "copy_from_slice");
-        let this = if changes { self.mutable(call.place.clone())? } else { call.this.clone() };
+        let this = if changes_receiver(call.name) { self.mutable(call.place.clone())? } else { call.this.clone() };
         let (len, zero) = (self.len(&this)?, self.b.usize(0));
         let is_array = matches!(self.form(&this)?, Form::Array(_));
         // A place knows no mutability, so the two forms of a method are one.
@@ -91,7 +89,7 @@ impl Lowerer<'_> {
                     Ok(no.into())
                 })?
             }
-            ("partition_point", [predicate]) => self.partition_point(&this, len, predicate)?.into(),
+
             ("map", [f]) if is_array => {
                 let (array, f) = (Place::Temp(self.load(&this)?), self.spill(f.clone())?);
                 let len = self.array_len(&array)?;
@@ -100,7 +98,7 @@ impl Lowerer<'_> {
                     cx.apply(&f, vec![element])
                 })?
             }
-            _ => return Ok(None),
+            _ => return self.order_method(&this, len, call),
         }))
     }
 
@@ -133,29 +131,6 @@ impl Lowerer<'_> {
             }
         };
         Ok(self.indexed(adapter.of([Value::reference(slice), size.into(), step.into()]), count))
-    }
-
-    /// Searches as std does, so that the two agree even where the slice is not partitioned.
-    fn partition_point(&mut self, slice: &Place, len: ir::Value, predicate: &Value) -> Flow<ir::Value> {
-        let (slice, predicate, zero) = (self.whole_slice(slice)?, self.spill(predicate.clone())?, self.b.usize(0));
-        let (base, size) = (self.b.var_from(zero), self.b.var_from(len));
-        let has_any = self.b.lt(zero, len);
-        let search = |cx: &mut Self, done| {
-            let (start, count) = (cx.b.get(base), cx.b.get(size));
-            let half = cx.b.binary_with(Binary::Shr, count, 1);
-            let middle = cx.b.add(start, half);
-            let element = cx.element(&slice, middle)?;
-            let is_before = cx.ask(&predicate, Value::reference(element))?;
-            let is_last = cx.b.compare(Compare::Eq, half, zero);
-            let after = cx.b.binary_with(Binary::Add, start, 1);
-            let next = cx.b.select(is_last, after, middle);
-            let (start, count) = (cx.b.select(is_before, next, start), cx.b.sub(count, half));
-            cx.b.set(base, start);
-            cx.b.set(size, count);
-            cx.jump_if(is_last, done, Value::UNIT)
-        };
-        self.when(has_any, |cx| cx.looping(search).map(drop))?;
-        Ok(self.b.get(base))
     }
 
     pub(super) fn grid_method(&mut self, axes: usize, call: &Call<'_>) -> Flow<Option<Value>> {

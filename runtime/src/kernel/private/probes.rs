@@ -15,8 +15,10 @@ use falx_compiler::facts::{Constant, Describe, Fact, Overload as Registered, Typ
 use falx_compiler::failure::{Formatter, Words};
 use falx_compiler::types::Type;
 
-use super::{ConstantOf, Foreign, ImplFor, Implementor, Known, Operands, Overload, Possible, Slot, function_item};
-use crate::kernel::data::{Declared, Leaves, as_scalar, nominal_of};
+use super::{
+    ConstantOf, Foreign, ImplFor, Implementor, Known, Link, Operands, Overload, Possible, Slot, function_item,
+};
+use crate::kernel::data::{Declared, Leaves, Primitive, as_scalar, nominal_of};
 use crate::kernel::{Atomic, DeviceCopy, Input, InputView, NdItem, Shared, SharedView, SubGroup};
 
 /// The types whose methods the compiler knows by name.
@@ -174,6 +176,10 @@ rungs! {
         constant_fact(self) -> Fact = Fact::Constant(unbounded_constant(&self.evaluate()))
     }
 
+    // Operands whose types are still unknown take the first rung, and are most often numbers.
+    __FalxNumbers [const M: usize, On: Primitive, With: Primitive] &&&Operands<M, On, With> {
+        overload(self) -> Option<Describe> = None
+    }
     __FalxOverloaded [const M: usize, On: Overload<M, With> + ?Sized, With: ?Sized] &&Operands<M, On, With> {
         overload(self) -> Option<Describe> = Some(On::describe)
     }
@@ -181,6 +187,9 @@ rungs! {
         overload(self) -> Option<Describe> = None
     }
 
+    __FalxMismatch [Found, Wanted] Link<Found, Wanted> { join(self) -> () = () }
+
+    __FalxArray [T, const N: usize] &&&&&Slot<[T; N]> { receiver_kind(self) -> Possible = Possible }
     __FalxKnown [T: __FalxBuiltin + ?Sized] &&&&Slot<T> { receiver_kind(self) -> Known = Known }
     __FalxIterator [T: Iterator + ?Sized] &&&Slot<T> { receiver_kind(self) -> Possible = Possible }
     __FalxOrd [T: Ord + ?Sized] &&Slot<T> { receiver_kind(self) -> Possible = Possible }

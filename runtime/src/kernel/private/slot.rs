@@ -3,7 +3,7 @@
 use std::any::{TypeId, type_name};
 use std::marker::PhantomData;
 
-use falx_compiler::facts::Fact;
+use falx_compiler::facts::{Callee, Describe, Fact};
 use falx_compiler::failure::{Formatter, Words};
 use falx_compiler::types::Type;
 
@@ -89,6 +89,24 @@ impl<T, E> Slot<Result<T, E>> {
     }
 }
 
+/// The type that an expression has, and the one that its context wants.
+pub struct Link<Found, Wanted>(PhantomData<(Found, Wanted)>);
+
+impl<Found, Wanted> Slot<Link<Found, Wanted>> {
+    pub fn loosen(self, _: Found) -> Wanted {
+        any()
+    }
+
+    pub fn link(self) -> Link<Found, Wanted> {
+        any()
+    }
+}
+
+/// Method lookup takes this if the two types can be made one, and else the trait's `join`, which does nothing.
+impl<T> Link<T, T> {
+    pub fn join(self) {}
+}
+
 /// The closure that gives a constant, and the constant's type.
 pub struct ConstantOf<F, T>(F, T);
 
@@ -155,16 +173,17 @@ impl<T, E> Branch for Result<T, E> {
     }
 }
 
-/// The result of a function that uses `?`.
-#[diagnostic::on_unimplemented(
-    message = "on a device, `?` does not convert errors",
-    note = "give the function the same error type, or write `.map_err(…)?`"
-)]
-pub trait Resume<Residual>: Sized {
-    fn resume(_: Residual) -> Self {
+/// The result of a function that uses `?`, which turns an error of type `From` into a `To`.
+pub trait Resume<Residual, From, To>: Sized {
+    fn resume(_: Residual, _: Slot<From>, _: Slot<To>) -> Self {
         any()
     }
 }
 
-impl<T> Resume<Option<()>> for Option<T> {}
-impl<T, E> Resume<Result<(), E>> for Result<T, E> {}
+impl<T> Resume<Option<()>, (), ()> for Option<T> {}
+impl<T, E, F> Resume<Result<(), E>, E, F> for Result<T, F> where F: From<E> {}
+
+pub fn conversion<From, To>(_: Slot<From>, _: Slot<To>, marked: Option<Describe>, result: Option<Type>) -> Fact {
+    let changes = typeid::of::<From>() != typeid::of::<To>();
+    Fact::Conversion(changes.then(|| Callee { marked, result, ..Callee::default() }))
+}
