@@ -12,6 +12,7 @@ mod api;
 mod faults;
 mod language;
 mod propagation;
+mod random;
 mod stress;
 mod wrapper;
 mod groups;
