@@ -22,5 +22,7 @@ pub use analysis::{Extent, Proof, Sharing};
 pub use emit::{ENTRY, Parameter};
 pub use error::Error;
 pub use lower::{Argument, LOG_WORDS};
+pub use passes::fuse::step_words;
+pub use passes::widen::WIDE_BYTES;
 pub use target::Target;
 pub use work::{MemoryInfo, MemoryRole, Program, Shape, Work};

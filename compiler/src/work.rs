@@ -30,6 +30,22 @@ pub enum Shape<'a> {
         /// Whether the groups may reach past the end of the range.
         guarded: bool,
     },
+    /// Several neighbouring indices each, along one axis. It adds parameters: the first work-item, and the end of the
+    /// range. Each of [`Work::streams`] must be as long as the range, and aligned to [`WIDE_BYTES`](crate::WIDE_BYTES).
+    Wide {
+        /// The work whose streams these are, if this one is specialised from it.
+        of: &'a Work,
+    },
+    /// With a copy of each of [`Work::tallies`] for each group, which it adds as local memories. It adds parameters: the
+    /// number of segments that the last axis is cut into in all, their length, and the length of each axis.
+    Private {
+        /// The work whose tallies these are, if this one is specialised from it.
+        of: &'a Work,
+        /// The number of axes.
+        axes: usize,
+        /// The size of a group, a power of two.
+        group: usize,
+    },
     /// The user's own groups.
     Groups {
         /// The number of axes.
@@ -37,9 +53,8 @@ pub enum Shape<'a> {
         /// The size of a group in the user's order, if it is to be a constant.
         size: Option<[usize; 3]>,
     },
-    /// A reduction. It adds the memories and parameters that [`passes::reduce`](crate) lists: after the operation's
-    /// own, the partial results to read and the results to write; and the identity's leaves, the number of partial
-    /// results, the number of segments, their length, and the length of each axis.
+    /// A reduction. It adds memories: the operation's, the partial results to read, and the results to write. It adds
+    /// parameters: the operation's, the identity's leaves, the number of partial results, and those of `Private`.
     Reduce {
         /// The number of axes.
         axes: usize,
@@ -102,6 +117,49 @@ impl Work {
     /// Fails only on a fault in falx.
     pub fn simplified(&self) -> Result<Self, Error> {
         passes::simplify(self.f.clone()).map(|f| Self { f })
+    }
+
+    /// Each of `parts` in turn for one index, with the number that each of its memories has in the whole; new numbers
+    /// come in order. It takes all their parameters, and gives the last one's result.
+    ///
+    /// It means the same as the launches in turn only where its proof shows [`Sharing::Item`] for each memory that one
+    /// part writes and another uses.
+    ///
+    /// # Errors
+    /// Fails only on a fault in falx.
+    pub fn chain(parts: &[(&Self, &[usize])]) -> Result<Self, Error> {
+        Self::join(parts, passes::fuse::chain)
+    }
+
+    /// One group that runs a list of one-axis launches of `parts`, whose memories are numbered as for `chain`.
+    ///
+    /// Its last memory is the list, and its parameter the list's length. Each launch takes
+    /// [`step_words`](crate::step_words): the number of its part, the number of its indices, and its parameters.
+    ///
+    /// # Errors
+    /// Fails only on a fault in falx.
+    pub fn steps(parts: &[(&Self, &[usize])]) -> Result<Self, Error> {
+        Self::join(parts, passes::fuse::steps)
+    }
+
+    fn join(parts: &[(&Self, &[usize])], join: fn(&[passes::fuse::Part<'_>]) -> Function) -> Result<Self, Error> {
+        let parts: Vec<_> = parts.iter().map(|&(work, numbers)| (&work.f, numbers)).collect();
+        passes::simplify(join(&parts)).map(|f| Self { f })
+    }
+
+    /// The indices that a work-item takes in [`Shape::Wide`]; 1 if that does not pay.
+    pub fn width(&self) -> usize {
+        passes::widen::width(&self.f)
+    }
+
+    /// The memories that [`Shape::Wide`] moves several elements of at a time, with the size of an element.
+    pub fn streams(&self) -> Vec<(usize, usize)> {
+        passes::widen::streams(&self.f).into_iter().map(|(memory, ty)| (memory.index(), ty.size())).collect()
+    }
+
+    /// The buffers that are only added to atomically, or the like, with no use for their old values.
+    pub fn tallies(&self) -> Vec<usize> {
+        passes::privatise::tallies(&self.f).into_iter().map(|(memory, ..)| memory.index()).collect()
     }
 
     /// Where the kernel is written.
@@ -198,6 +256,10 @@ impl Work {
     pub fn compile(&self, shape: Shape<'_>, target: &Target) -> Result<Program, Error> {
         let (f, axes, group) = match shape {
             Shape::Items { axes, guarded } => (passes::shape::items(&self.f, axes, guarded), axes, None),
+            Shape::Wide { of } => (passes::widen::widen(&self.f, &passes::widen::streams(&of.f), of.width()), 1, None),
+            Shape::Private { of, axes, group } => {
+                (passes::privatise::privatise(&self.f, &passes::privatise::tallies(&of.f), axes, group), 1, Some([group, 1, 1]))
+            }
             Shape::Groups { axes, size } => {
                 let flipped = size.map(|size| std::array::from_fn(|k| if k < axes { size[axes - 1 - k] } else { 1 }));
                 (passes::shape::groups(&self.f, axes, size), axes, flipped)

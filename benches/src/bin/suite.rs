@@ -151,6 +151,26 @@ fn nbody(queue: &Queue, scale: f64) -> Outcome {
     Ok((ms, checksum(&pull)?))
 }
 
+#[device]
+fn normal_cdf(x: f32) -> f32 {
+    0.5 * falx::math::erfc(-std::f32::consts::FRAC_1_SQRT_2 * x)
+}
+
+#[rustfmt::skip]
+fn black_scholes(queue: &Queue, scale: f64) -> Outcome {
+    let (n, rate, vol) = ((4_000_000.0 * scale) as usize, 0.02f32, 0.3f32);
+    let (spot, strike) = (array(n, |i| 5.0 + 25.0 * uniform(i, 1)), array(n, |i| 1.0 + 99.0 * uniform(i, 2)));
+    let (years, mut call) = (array(n, |i| 0.25 + 9.75 * uniform(i, 3)), array(n, |_| 0.0));
+    let ms = measure(queue, || {
+        queue.parallel_for(n, kernel!(fast_math, |i| {
+            let spread = vol * years[i].sqrt();
+            let d1 = ((spot[i] / strike[i]).ln() + (rate + 0.5 * vol * vol) * years[i]) / spread;
+            call[i] = spot[i] * normal_cdf(d1) - strike[i] * (-rate * years[i]).exp() * normal_cdf(d1 - spread);
+        })).map(drop)
+    })?;
+    Ok((ms, checksum::<f32>(&call)?))
+}
+
 #[rustfmt::skip]
 fn mandelbrot(queue: &Queue, scale: f64) -> Outcome {
     let [h, w] = [768.0, 1024.0].map(|len| (len * scale.sqrt()) as usize);
@@ -225,6 +245,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ("heat", heat),
         ("matmul", matmul),
         ("nbody", nbody),
+        ("black_scholes", black_scholes),
         ("mandelbrot", mandelbrot),
         ("histogram", histogram),
         ("spmv", spmv),

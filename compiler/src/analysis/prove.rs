@@ -27,8 +27,8 @@ pub struct Extent {
     pub local: Option<[usize; 3]>,
 }
 
-/// What holds for one launch.
-#[derive(Clone, Debug, PartialEq)]
+/// What holds for one launch. The default claims that no check can fail.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Proof {
     /// The checks that may fail, in order.
     pub(crate) open: Vec<SiteId>,

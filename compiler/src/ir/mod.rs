@@ -134,7 +134,6 @@ pub(crate) enum Op {
     /// A function of the math library, by the C name of its `f64` form.
     Math(&'static str),
     /// One element of a `Load` of several.
-    #[expect(dead_code)]
     Element(u8),
     /// `[index]` for an array, else `[]`.
     Get(Var),

@@ -3,7 +3,11 @@
 mod converge;
 mod failures;
 mod forward;
+pub(crate) mod fuse;
 mod legalise;
+pub(crate) mod privatise;
+mod segments;
+pub(crate) mod widen;
 mod prune;
 pub(crate) mod reduce;
 mod relax;

@@ -1,19 +1,16 @@
 //! The launch shape of a reduction.
 //!
-//! The last axis is cut into *segments*. A group takes every so-manyth segment, its items stride through each, and a
-//! tree in local memory joins them. A second dispatch of the same kernel, with one group, joins the groups' results.
+//! Each item combines its share of the [`Segments`], and a tree in local memory joins the items. A second dispatch of the
+//! same kernel, with one group, joins the groups' results.
 //! The order depends on the range and the device alone, so the result is the same from run to run.
 
+use super::segments::Segments;
 use super::shape::{run_at, with_ids};
 use crate::facts::Space;
 use crate::failure::Site;
 use crate::ir::rewrite::{Copier, Item, blank};
 use crate::ir::{Binary, Builder, Compare, Function, Id, Memory, Op, Origin, Region, Value, Var};
 use crate::types::{Scalar, Type};
-
-/// A body of at most this many instructions runs several times in a row, to keep more loads in flight.
-const SMALL_BODY: usize = 60;
-const UNROLL: usize = 4;
 
 /// The running result, and the operation that adds to it.
 struct Total<'a> {
@@ -70,7 +67,7 @@ impl Total<'_> {
 /// After the body's memories come the operation's, the partial results to read, and the results to write.
 ///
 /// After the body's parameters come the operation's; the leaves of the identity, as words; the number of partial
-/// results, which is zero in the first dispatch; the number of segments in all; their length; and each axis' length.
+/// results, which is zero in the first dispatch; and those of [`Segments`].
 pub(crate) fn reduce(body: &Function, combine: &Function, axes: usize, group: usize) -> Function {
     let mut b = blank(body);
     let (params, memories) = (b.f.params.len() as u32, b.f.memories.len());
@@ -86,35 +83,11 @@ pub(crate) fn reduce(body: &Function, combine: &Function, axes: usize, group: us
     let words = |space, origin| Region { space, element: Type::Scalar(Scalar::U64), origin };
     let [input, output] = [(); 2].map(|()| b.memory(words(Space::Global, Origin::Argument(None))));
     let tree = b.memory(words(Space::Local, Origin::Fixed(group * total.leaves.len().max(1))));
-    let [partials, segments, segment_len] = [(); 3].map(|()| b.param(Scalar::U64));
-    let extent: Vec<_> = (0..axes).map(|_| b.param(Scalar::U64)).collect();
-    let (lane, stride, width) = (b.id(Id::Local(0)), b.usize(group), extent[axes - 1]);
-    let (own_group, groups) = (b.id(Id::Group(0)), b.id(Id::GroupCount(0)));
-
-    let unroll = if body.instructions().count() <= SMALL_BODY { UNROLL } else { 1 };
-    b.count([own_group, segments, groups], |b, segment| {
-        let (mut index, start) = locate(b, segment, segment_len, &extent);
-        let left = b.sub(width, start);
-        let (len, step) = (b.binary(Binary::Min, left, segment_len), b.usize(group * unroll));
-        let whole = b.binary_with(Binary::And, len, -((group * unroll) as i128));
-        let (middle, end) = (b.add(start, whole), b.add(start, len));
-        let mut visit = |b: &mut Builder, x| {
-            index[axes - 1] = x;
-            let results = run_at(&mut copier, b, index);
-            total.add(b, results, index);
-        };
-        b.count([start, middle, step], |b, base| {
-            let first = b.add(base, lane);
-            for k in 0..unroll {
-                let x = b.binary_with(Binary::Add, first, (k * group) as i128);
-                visit(b, x);
-            }
-        });
-        b.count([middle, end, stride], |b, base| {
-            let x = b.add(base, lane);
-            let is_due = b.lt(x, end);
-            b.when(is_due, |b| visit(b, x));
-        });
+    let (partials, segments) = (b.param(Scalar::U64), Segments::new(&mut b, axes, group));
+    let (lane, stride, own_group) = (b.id(Id::Local(0)), b.usize(group), b.id(Id::Group(0)));
+    segments.walk(&mut b, body, |b, index| {
+        let results = run_at(&mut copier, b, index);
+        total.add(b, results, index);
     });
     b.count([lane, partials, stride], |b, position| {
         let first = total.first_word(b, position);
@@ -140,22 +113,4 @@ pub(crate) fn reduce(body: &Function, combine: &Function, axes: usize, group: us
     let is_first = b.compare_with(Compare::Eq, lane, 0);
     b.when(is_first, |b| total.store_words(b, output, own_group));
     b.finish()
-}
-
-/// A segment's index on all axes but the last, and its start on that.
-fn locate(b: &mut Builder, segment: Value, segment_len: Value, extent: &[Value]) -> ([Value; 3], Value) {
-    let mut index = [b.usize(0); 3];
-    let (&width, outer) = extent.split_last().unwrap_or((&segment_len, &[]));
-    if outer.is_empty() {
-        return (index, b.mul(segment, segment_len));
-    }
-    let last = b.binary_with(Binary::Sub, width, 1);
-    let per_row = b.binary(Binary::Div, last, segment_len);
-    let per_row = b.binary_with(Binary::Add, per_row, 1);
-    index[0] = b.binary(Binary::Div, segment, per_row);
-    if let [_, rows] = *outer {
-        index = [b.binary(Binary::Div, index[0], rows), b.binary(Binary::Rem, index[0], rows), index[2]];
-    }
-    let within = b.binary(Binary::Rem, segment, per_row);
-    (index, b.mul(within, segment_len))
 }

@@ -19,17 +19,30 @@ use crate::Buffer;
 use crate::seam::Storage;
 
 /// A memory that a kernel is launched with.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) enum Memory<'s> {
-    Buffer(&'s Storage),
+    Buffer(Cow<'s, Storage>),
     /// Local memory for this many elements of this layout.
     Local(usize, Layout),
 }
 
+impl Memory<'_> {
+    pub(super) fn storage(&self) -> Option<&Storage> {
+        if let Self::Buffer(storage) = self { Some(storage) } else { None }
+    }
+
+    pub(super) fn into_owned(self) -> Memory<'static> {
+        match self {
+            Self::Buffer(storage) => Memory::Buffer(Cow::Owned(storage.into_owned())),
+            Self::Local(len, element) => Memory::Local(len, element),
+        }
+    }
+}
+
 /// The memories and the parameters of one launch, in the compiler's order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Arguments<'s> {
-    pub(crate) memories: SmallVec<[Memory<'s>; 8]>,
+    pub(crate) memories: SmallVec<[Memory<'s>; 4]>,
     pub(crate) params: Leaves,
 }
 
@@ -185,7 +198,7 @@ impl<V: SliceView, const LOCAL: bool> Capture for Slice<'_, V, LOCAL> {
 
     fn bind<'s>(&'s self, arguments: &mut Arguments<'s>) {
         let local = Memory::Local(self.len, Layout::new::<V::Element>());
-        arguments.memories.push(self.storage.as_deref().map_or(local, Memory::Buffer));
+        arguments.memories.push(self.storage.as_deref().map_or(local, |storage| Memory::Buffer(Cow::Borrowed(storage))));
         arguments.params.push(self.len as u64);
     }
 

@@ -12,7 +12,7 @@ use half::f16;
 use smallvec::SmallVec;
 
 /// The leaves of values, one to a word.
-pub type Leaves = SmallVec<[u64; 16]>;
+pub type Leaves = SmallVec<[u64; 8]>;
 
 /// Plain data: a type that can be a buffer's element, a capture, or the result of a reduction.
 ///

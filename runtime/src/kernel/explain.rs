@@ -67,7 +67,7 @@ impl Queue {
     /// As for `parallel_for`.
     pub fn explain<R: Range>(&self, range: R, kernel: impl Kernel<R::Index>) -> Result<Explanation> {
         let bound = Bound::of(range, &kernel)?;
-        let variant = (!self.device().is_host()).then(|| device::variant_for(self, &bound)).transpose()?;
+        let variant = (!self.device().is_host()).then(|| device::variant_for(self, &bound, None)).transpose()?;
         let libraries = variant.map(|variant| variant.kernel.libraries().clone()).unwrap_or_default();
         Ok(Explanation { checks: bound.checks(), libraries })
     }

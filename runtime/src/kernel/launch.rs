@@ -7,15 +7,17 @@ use falx_compiler::{Extent, MemoryRole, Proof};
 use smallvec::SmallVec;
 
 use super::capture::{Arguments, Capture, Memory};
-use super::host::{self, Runner};
+use super::host::{Runner, Stage};
 use super::prepared::Prepared;
-use super::{Kernel, Range, device};
+use super::task::Task;
+use super::{Kernel, Range, batch};
 use crate::seam::{Access, Use};
 use crate::{Error, Event, Failure, FailureKind, Limit, Queue, Result};
 
 pub(super) type Uses<'s> = SmallVec<[Use<'s>; 8]>;
 
 /// A kernel with its arguments and its range, checked and proved.
+#[derive(Clone)]
 pub(super) struct Bound<'s> {
     pub prepared: &'static Prepared,
     pub arguments: Arguments<'s>,
@@ -67,10 +69,16 @@ impl<'s> Bound<'s> {
         Ok(bound)
     }
 
+    pub(super) fn into_owned(self) -> Bound<'static> {
+        let Self { prepared, arguments: Arguments { memories, params }, extent, axes, items, proof } = self;
+        let arguments = Arguments { memories: memories.into_iter().map(Memory::into_owned).collect(), params };
+        Bound { prepared, arguments, extent, axes, items, proof }
+    }
+
     /// Appends the buffers that the kernel uses.
     pub(super) fn add_uses<'u>(&'u self, uses: &mut Uses<'u>) -> Result<()> {
         for (memory, info) in self.arguments.memories.iter().zip(&self.prepared.memories) {
-            let Memory::Buffer(storage) = *memory else { continue };
+            let Some(storage) = memory.storage() else { continue };
             let access = if info.is_written { Access::Write } else { Access::Read };
             if uses.iter().any(|other| other.storage == storage && (info.is_written || other.access != Access::Read)) {
                 let message = "a launch captures a kernel twice, and that kernel writes a buffer";
@@ -115,13 +123,12 @@ impl Queue {
     /// from the event, from [`Queue::wait`], and from reading a buffer that the kernel writes.
     #[inline]
     pub fn parallel_for<R: Range, K: Kernel<R::Index>>(&self, range: R, kernel: K) -> Result<Event> {
-        let bound = Bound::of(range, &kernel)?;
+        let mut task = Task { body: Bound::of(range, &kernel)?, reducing: None, stages: SmallVec::new() };
         if self.device().is_host() {
             // SAFETY: the entry is made for this kernel's views.
-            unsafe { host::launch(self, &bound, host::Code::new(kernel.captures().view(), R::Index::run::<K>)) }
-        } else {
-            device::launch(self, &bound)
+            task.stages.push(unsafe { Stage::new(kernel.captures().view(), R::Index::run::<K>, None) });
         }
+        batch::submit(self, task)
     }
 }
 

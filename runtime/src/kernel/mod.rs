@@ -1,6 +1,7 @@
 //! Kernels written in Rust: what they capture, how they are prepared, and how they are launched.
 
 mod atomic;
+mod batch;
 mod capture;
 mod closure;
 mod collective;
@@ -17,9 +18,11 @@ mod prepared;
 pub mod private;
 mod range;
 mod reduce;
+mod task;
 mod view;
 
 pub use atomic::{Atomic, AtomicInteger, AtomicNumber};
+pub(crate) use batch::Open as OpenBatch;
 pub use closure::{Kernel, KernelRef};
 pub use collective::Collective;
 pub use data::{DeviceCopy, Plain};

@@ -9,6 +9,7 @@ use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
+use super::batch::Habits;
 use super::device::Variants;
 use super::private::overloads;
 use crate::{Error, Result};
@@ -21,7 +22,7 @@ const COMPILER_STACK: usize = 256 << 20;
 /// A kernel's description, its argument and the type of its result, if that is kept.
 pub(super) type Recipe = (facts::Kernel, Argument, Option<Type>);
 
-struct Proved {
+pub(super) struct Proved {
     extent: Extent,
     params: SmallVec<[u64; 8]>,
     proof: Arc<Proof>,
@@ -38,8 +39,13 @@ pub(super) struct Prepared {
     /// Its function and line, for traces.
     pub name: String,
     pub variants: Variants,
-    relevant: Vec<usize>,
-    proofs: Mutex<Vec<Proved>>,
+    pub habits: Habits,
+    /// The indices that a GPU's work-item should take, and the memories that it then moves several elements of.
+    pub width: usize,
+    pub streams: Vec<(usize, usize)>,
+    pub tallies: Vec<usize>,
+    pub relevant: Vec<usize>,
+    pub proofs: Mutex<Vec<Proved>>,
 }
 
 /// Runs a step of the compiler on a stack that is large enough for any kernel.
@@ -69,7 +75,7 @@ impl Prepared {
         Ok(ALL.write().entry(id).or_insert_with(|| Box::leak(Box::new(Self::new(plain, work)))))
     }
 
-    fn new(plain: Work, work: Work) -> Self {
+    pub(super) fn new(plain: Work, work: Work) -> Self {
         let location = work.location();
         Self {
             memories: plain.memories(),
@@ -77,6 +83,10 @@ impl Prepared {
             has_barrier: plain.has_barrier(),
             name: format!("{}:{}", location.function, location.line),
             variants: Variants::default(),
+            habits: Habits::default(),
+            width: work.width(),
+            streams: work.streams(),
+            tallies: work.tallies(),
             relevant: work.relevant_params(),
             proofs: Mutex::default(),
             plain,

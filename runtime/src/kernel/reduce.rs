@@ -1,6 +1,8 @@
 //! Reductions.
 #![allow(missing_docs)]
 
+use std::alloc::Layout;
+use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::ops::Range as Units;
 
@@ -9,17 +11,16 @@ use falx_compiler::{Argument, Extent, facts};
 
 use super::capture::{Arguments, Attachments, Capture, Memory, Reference, Source, Value};
 use super::data::Leaves;
-use super::device::{self, Form, Memories};
-use super::host::{self, Context, rows, tuned};
-use super::launch::{Bound, Uses};
+use super::host::{BLOCK, Context, Stage, rows, tuned};
+use super::launch::Bound;
 use super::prepared::Prepared;
 use super::range::Point;
-use super::{DeviceCopy, Kernel, Operation, PlainRange};
-use crate::seam::{Access, Arg, Grid, Storage, Use};
+use super::task::{Reducing, Task};
+use super::{DeviceCopy, Kernel, Operation, PlainRange, batch};
+use crate::seam::Storage;
 use crate::{Buffer, Event, Queue, Result, kernel};
 
-/// The indices that the host combines into one partial result, and the running results that it keeps side by side.
-const HOST_BLOCK: usize = 1 << 14;
+/// The running results that the host keeps side by side.
 const HOST_LANES: usize = 16;
 
 /// How [`Queue::reduce`] combines values: an [`Operation`] such as [`Sum`](crate::Sum), or a [`Fold`].
@@ -103,7 +104,7 @@ impl<T: DeviceCopy> Capture for &Reduced<T> {
     }
 
     fn bind<'s>(&'s self, arguments: &mut Arguments<'s>) {
-        arguments.memories.push(Memory::Buffer(self.words.storage()));
+        arguments.memories.push(Memory::Buffer(Cow::Borrowed(self.words.storage())));
     }
 
     fn view(&self) -> Reference<T> {
@@ -167,55 +168,17 @@ impl Queue {
         let body = Bound::new(body, body_arguments, range.extent(), R::AXES)?;
         // The operation has no index. It is proved as if for two, so that what it writes counts as shared.
         let operation = Bound::new(operation, operation_arguments, Extent { global: [2, 1, 1], local: None }, 1)?;
-        if !self.device().is_host() {
-            let mut leaves = Leaves::new();
-            identity.write_leaves(&mut leaves);
-            return on_device(self, &body, &operation, &leaves, result);
+        let (mut leaves, cost) = (Leaves::new(), body.prepared.cost);
+        identity.write_leaves(&mut leaves);
+        let reducing = Reducing { operation, identity: leaves, layout: Layout::new::<T>(), cost, result: result.clone() };
+        let mut task = Task { body, reducing: Some(Box::new(reducing)), stages: Default::default() };
+        if self.device().is_host() {
+            let views = (kernel.captures().view(), (combine.captures().view(), Value(identity)));
+            // SAFETY: both entries are made for these views.
+            task.stages.push(unsafe { Stage::new(views, blocks_on_host::<R::Index, T, C, K>, Some(finish_on_host::<R::Index, T, C, K>)) });
         }
-        let partials =
-            Storage::scratch(body.items.div_ceil(HOST_BLOCK).max(1) * size_of::<T>().max(1), align_of::<T>());
-        let mut uses = Uses::new();
-        body.add_uses(&mut uses)?;
-        operation.add_uses(&mut uses)?;
-        uses.extend([&partials, result].map(|storage| Use { storage, access: Access::Overwrite }));
-        let views = (kernel.captures().view(), (combine.captures().view(), Value(identity)));
-        let mut code = host::Code::new(views, blocks_on_host::<R::Index, T, C, K>);
-        code.finish = Some(finish_on_host::<R::Index, T, C, K>);
-        // SAFETY: both entries are made for these views and these uses.
-        unsafe { host::submit(self, &body, Some(&operation), &uses, HOST_BLOCK, code) }
+        batch::submit(self, task)
     }
-}
-
-fn on_device(
-    queue: &Queue,
-    body: &Bound<'_>,
-    operation: &Bound<'_>,
-    identity: &[u64],
-    result: &Storage,
-) -> Result<Event> {
-    let plan = device::reduction_plan(queue.device().facts(), body, identity.len());
-    let variant = body.prepared.variants.choose(queue, body, Form::Reduce(operation.prepared, plan.group))?;
-    let partials = (plan.groups > 1).then(|| Storage::scratch(plan.groups * result.bytes(), align_of::<u64>()));
-    let log = device::log_for(body.prints() || operation.prints())?;
-    let mut memories = Memories::default();
-    memories.add(body, log.as_ref())?;
-    memories.add(operation, log.as_ref())?;
-    let (last, first) = (memories.uses.len(), memories.uses.len() + partials.iter().len());
-    memories
-        .uses
-        .extend(std::iter::once(result).chain(&partials).map(|storage| Use { storage, access: Access::Overwrite }));
-
-    let run = |[from, to]: [usize; 2], groups: usize, partials: usize, segments: usize| {
-        let counts =
-            [partials, segments, plan.segment_len].into_iter().chain(body.extent.global).map(|count| count as u64);
-        let own = body.arguments.params.iter().chain(&operation.arguments.params).chain(identity);
-        let params: Leaves = own.copied().chain(counts).collect();
-        let args: device::Args = memories.args.iter().cloned().chain([from, to].map(Arg::Buffer)).collect();
-        let grid = Grid { dimensions: 1, global: [groups * plan.group, 1, 1], group: Some([plan.group, 1, 1]) };
-        (variant.args(&args, |k| params[k]), grid)
-    };
-    let runs = [run([last, first], plan.groups, 0, plan.segments), run([first, last], 1, plan.groups, 0)];
-    memories.submit(queue, &body.prepared.name, &variant, &runs[..1 + partials.iter().len()])
 }
 
 type Captures<P, T, C, K> = (<K as Kernel<P, T>>::Captures, (<C as Kernel<(T, T), T>>::Captures, Value<T>));
@@ -223,7 +186,7 @@ type Captures<P, T, C, K> = (<K as Kernel<P, T>>::Captures, (<C as Kernel<(T, T)
 /// The partial results and the result's words, which are the last two uses.
 fn outputs<T>(context: &Context<'_>) -> (*mut T, *mut u64) {
     let last = context.buffers.len() - 1;
-    (context.buffers[last - 1].cast(), context.buffers[last].cast())
+    (context.buffers[last].cast(), context.buffers[last - 1].cast())
 }
 
 unsafe fn blocks_on_host<P: Point, T: DeviceCopy, C: Kernel<(T, T), T>, K: Kernel<P, T>>(
@@ -242,7 +205,7 @@ unsafe fn blocks_on_host<P: Point, T: DeviceCopy, C: Kernel<(T, T), T>, K: Kerne
                 let mut lanes = [identity; HOST_LANES];
                 rows::<P>(
                     context,
-                    block * HOST_BLOCK..items.min((block + 1) * HOST_BLOCK),
+                    block * BLOCK..items.min((block + 1) * BLOCK),
                     #[inline(always)]
                     |mut cursor, mut columns| {
                         let mut running = lanes;
@@ -275,7 +238,7 @@ unsafe fn finish_on_host<P: Point, T: DeviceCopy, C: Kernel<(T, T), T>, K: Kerne
     unsafe {
         let (_, (operation, Value(identity))) =
             context.views::<Captures<P, T, C, K>>(context.buffers, context.is_checked());
-        let partials = std::slice::from_raw_parts_mut(partials, items.div_ceil(HOST_BLOCK));
+        let partials = std::slice::from_raw_parts_mut(partials, items.div_ceil(BLOCK));
         // A tree keeps the rounding error of a long sum small.
         let mut len = partials.len();
         while len > 1 {

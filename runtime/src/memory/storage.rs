@@ -113,6 +113,11 @@ impl Storage {
         if queue.shares_host_memory() { self.0.alignment } else { ALIGNMENT }
     }
 
+    /// Whether the command that wrote it last has failed, or still may.
+    pub fn may_be_failed(&self) -> bool {
+        self.0.state.lock().writer.as_ref().is_some_and(|writer| writer.may_fail())
+    }
+
     pub fn held(&self) -> &HoldMark {
         &self.0.held
     }

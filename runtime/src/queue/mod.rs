@@ -17,6 +17,7 @@ pub(crate) use launch::{Dispatch, Launch};
 pub use task::TaskBuffers;
 
 use crate::device::{Opened, TargetId};
+use crate::kernel::OpenBatch;
 use crate::memory::Use;
 use crate::sched::{Batch, Lane, Origin, Request};
 use crate::timeline::Track;
@@ -47,6 +48,7 @@ struct Inner {
     settings: Settings,
     target: TargetId,
     lane: Arc<Lane>,
+    open_batch: OpenBatch,
     /// Early transfers have lanes of their own, so that they overlap with kernels and with each other.
     uploads: OnceLock<Arc<Lane>>,
     downloads: OnceLock<Arc<Lane>>,
@@ -108,7 +110,7 @@ impl Queue {
             settings,
             target,
             lane,
-            uploads: OnceLock::new(),
+            open_batch: OpenBatch::default(), uploads: OnceLock::new(),
             downloads: OnceLock::new(),
         })))
     }
@@ -175,6 +177,14 @@ impl Queue {
         self.0.lane.held.hold(batch);
         uses.iter().for_each(|used| used.storage.held().hold(batch));
         Ok(())
+    }
+
+    pub(crate) fn open_batch(&self) -> &OpenBatch {
+        &self.0.open_batch
+    }
+
+    pub(crate) fn is_last_clone(&self) -> bool {
+        Arc::strong_count(&self.0) == 1
     }
 
     pub(crate) fn target(&self) -> TargetId {

@@ -32,7 +32,7 @@ pub(in crate::kernel) enum Style {
 impl Style {
     pub(in crate::kernel) fn of(facts: &DeviceFacts) -> Self {
         match facts.kind {
-            DeviceKind::Cpu if facts.extensions.contains("cl_intel_vec_len_hint") => Self::ExactCpu,
+            DeviceKind::Cpu if facts.platform.starts_with("Intel") => Self::ExactCpu,
             DeviceKind::Cpu => Self::GuardedCpu,
             _ => Self::Gpu,
         }
@@ -89,20 +89,27 @@ fn group_for(facts: &DeviceFacts, kernel: &KernelFacts, bound: &Bound<'_>) -> [u
     group
 }
 
-/// Calls `dispatch` with the first index and the grid of each dispatch of a launch.
+/// Calls `dispatch` with the first index and the grid of each dispatch of a launch, in which a work-item
+/// takes `width` indices of the first axis.
 pub(super) fn cover(
     facts: &DeviceFacts,
     kernel: &KernelFacts,
     bound: &Bound<'_>,
+    width: usize,
     mut dispatch: impl FnMut([usize; 3], Grid),
 ) {
-    let (extent, axes) = (bound.extent.global, bound.axes);
+    let (mut extent, axes) = (bound.extent.global, bound.axes);
+    extent[0] = extent[0].div_ceil(width);
     match bound.extent.local {
         _ if bound.items == 0 => return,
         Some(group) => return dispatch([0; 3], grid(axes, extent, group)),
         None => {}
     }
     let (group, is_guarded) = (group_for(facts, kernel, bound), Style::of(facts).is_guarded());
+    if axes == 1 && extent[0] <= MAX_ITEMS && (is_guarded || extent[0] == group[0]) {
+        extent[0] = extent[0].next_multiple_of(group[0]);
+        return dispatch([0; 3], grid(axes, extent, group));
+    }
     // The stretches of each axis, with the size of their groups.
     let [planes, rows, columns] = std::array::from_fn(|axis| {
         let (len, size) = (extent[axis], group[axis]);
@@ -124,28 +131,49 @@ pub(super) fn cover(
     }
 }
 
-/// How a reduction is dealt out. It depends on the device and the range alone.
-pub(in crate::kernel) struct ReductionPlan {
+/// The size of the one group that runs a list of small launches.
+pub(in crate::kernel) fn step_group(facts: &DeviceFacts) -> usize {
+    GPU_GROUP.min(facts.max_group_size)
+}
+
+/// The size of a group in a reduction whose values have `leaves` words.
+pub(super) fn reduction_group(facts: &DeviceFacts, leaves: usize) -> usize {
+    let group = if Style::of(facts) == Style::Gpu { GPU_GROUP } else { CPU_LANES };
+    let fitting = facts.local_memory as usize / (2 * size_of::<u64>() * leaves.max(1));
+    1 << group.min(facts.max_group_size).min(fitting).max(1).ilog2()
+}
+
+/// The size of a group that has its own copy of a buffer. On a CPU it is one item, which then needs no atomics.
+pub(super) fn private_group(facts: &DeviceFacts) -> usize {
+    if Style::of(facts) == Style::Gpu { 1 << GPU_GROUP.min(facts.max_group_size).max(1).ilog2() } else { 1 }
+}
+
+/// How a range is cut into segments for a fixed number of groups. It depends on the device and the range alone.
+#[derive(Clone, Copy)]
+pub(super) struct Walk {
     pub group: usize,
     pub groups: usize,
     pub segments: usize,
     pub segment_len: usize,
 }
 
-/// `leaves` is the number of words in one result.
-pub(in crate::kernel) fn reduction_plan(facts: &DeviceFacts, bound: &Bound<'_>, leaves: usize) -> ReductionPlan {
-    let units = facts.compute_units.max(1) as usize;
-    let (group, most_groups, segment) = match Style::of(facts) {
-        Style::Gpu => (GPU_GROUP, 8 * units, 8 * GPU_GROUP),
-        Style::ExactCpu | Style::GuardedCpu => (CPU_LANES, 16 * units, 1 << 14),
-    };
-    let fitting = facts.local_memory as usize / (2 * size_of::<u64>() * leaves.max(1));
-    let group = 1 << group.min(facts.max_group_size).min(fitting).max(1).ilog2();
-    // A costly body is worth spreading over the device even where there are few indices.
-    let worthwhile = (1e4 / bound.prepared.cost) as usize;
-    let segment_len =
-        (bound.items / most_groups).max(worthwhile).next_multiple_of(4 * group).clamp(group, segment.max(group));
-    let width = bound.extent.global[bound.axes - 1];
-    let segments = bound.items.checked_div(width).unwrap_or(0) * width.div_ceil(segment_len);
-    ReductionPlan { group, groups: segments.clamp(1, most_groups), segments, segment_len }
+impl Walk {
+    pub(super) fn new(facts: &DeviceFacts, bound: &Bound<'_>, group: usize, cost: f32) -> Self {
+        let units = facts.compute_units.max(1) as usize;
+        let (most_groups, longest) = if Style::of(facts) == Style::Gpu { (8 * units, 8 * GPU_GROUP) } else { (8 * units, 1 << 15) };
+        // A costly body is worth spreading over the device even where there are few indices.
+        let worthwhile = (bound.items / most_groups).max((1e4 / cost) as usize);
+        let segment_len = worthwhile.next_multiple_of(4 * group).clamp(group, longest.max(group));
+        let width = bound.extent.global[bound.axes - 1];
+        let segments = bound.items.checked_div(width).unwrap_or(0) * width.div_ceil(segment_len);
+        Self { group, groups: segments.clamp(1, most_groups), segments, segment_len }
+    }
+
+    pub(super) fn params(self, bound: &Bound<'_>) -> impl Iterator<Item = u64> + use<> {
+        [self.segments, self.segment_len].into_iter().chain(bound.extent.global).map(|count| count as u64)
+    }
+
+    pub(super) fn grid(self) -> Grid {
+        grid(1, [self.groups * self.group, 1, 1], [self.group, 1, 1])
+    }
 }

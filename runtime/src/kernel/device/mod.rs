@@ -6,28 +6,32 @@ mod variant;
 use std::sync::Arc;
 
 use falx_compiler::syntax::Stream;
-use falx_compiler::{LOG_WORDS, MemoryRole, Parameter};
+use falx_compiler::{LOG_WORDS, MemoryRole, Parameter, WIDE_BYTES};
 use smallvec::SmallVec;
 
-pub(super) use self::geometry::{Style, check_group, reduction_plan};
-pub(super) use self::variant::{Form, Variant, Variants};
+pub(super) use self::geometry::{check_group, step_group};
+use self::geometry::{Style, Walk};
+use self::variant::Form;
+pub(super) use self::variant::{Variant, Variants};
+use super::data::Leaves;
+use super::task::{Reducing, Task};
 use super::launch::{Bound, Uses};
 use crate::seam::{Access, Arg, Dispatch, Epilogue, Grid, Launch, Origin, Storage, Use};
 use crate::{Event, Queue, Result};
 
-pub(super) type Args = SmallVec<[Arg; 12]>;
+type Args = SmallVec<[Arg; 12]>;
 
 /// The buffers of a launch, and the argument that stands for each of the kernel's memories.
 #[derive(Default)]
-pub(super) struct Memories<'s> {
-    pub uses: Uses<'s>,
-    pub args: SmallVec<[Arg; 8]>,
+struct Memories<'s> {
+    uses: Uses<'s>,
+    args: SmallVec<[Arg; 8]>,
     log: Option<usize>,
 }
 
 impl<'s> Memories<'s> {
     /// Appends those of `bound`. `log` is the buffer for what it prints.
-    pub(super) fn add(&mut self, bound: &'s Bound<'_>, log: Option<&'s Storage>) -> Result<()> {
+    fn add(&mut self, bound: &'s Bound<'_>, log: Option<&'s Storage>) -> Result<()> {
         let mut next = self.uses.len();
         bound.add_uses(&mut self.uses)?;
         for (memory, info) in bound.prepared.memories.iter().enumerate() {
@@ -48,7 +52,7 @@ impl<'s> Memories<'s> {
     }
 
     /// Submits dispatches of `variant` that use these memories.
-    pub(super) fn submit(&self, queue: &Queue, name: &str, variant: &Variant, runs: &[(Args, Grid)]) -> Result<Event> {
+    fn submit(&self, queue: &Queue, name: &str, origin: Origin, variant: &Variant, runs: &[(Args, Grid)]) -> Result<Event> {
         let dispatches: SmallVec<[_; 2]> =
             runs.iter().map(|(args, grid)| Dispatch { kernel: &variant.kernel, args, grid: *grid }).collect();
         let epilogue = self.log.map(|buffer| {
@@ -57,7 +61,7 @@ impl<'s> Memories<'s> {
         });
         let describe = variant.describe.as_ref();
         let launch =
-            Launch { name, uses: &self.uses, dispatches: &dispatches, describe, epilogue, origin: Origin::Program };
+            Launch { name, uses: &self.uses, dispatches: &dispatches, describe, epilogue, origin };
         // SAFETY: the variant was compiled from this kernel for this queue's target, and keeps every check that this
         // launch's proof does not cover. The uses come from the same IR.
         unsafe { queue.submit(launch) }
@@ -74,13 +78,13 @@ fn print(sites: &falx_compiler::failure::Sites, log: &[u64]) {
 }
 
 /// A buffer to print to, if the launch prints.
-pub(super) fn log_for(prints: bool) -> Result<Option<Storage>> {
+fn log_for(prints: bool) -> Result<Option<Storage>> {
     prints.then(|| Storage::zeroed(LOG_WORDS * size_of::<u64>(), align_of::<u64>())).transpose()
 }
 
 impl Variant {
     /// The entry point's arguments; `param` gives the value of each parameter.
-    pub(super) fn args(&self, memories: &[Arg], param: impl Fn(usize) -> u64) -> Args {
+    fn args(&self, memories: &[Arg], param: impl Fn(usize) -> u64) -> Args {
         let args = self.parameters.iter().map(|parameter| match *parameter {
             Parameter::Memory(k) => memories[k].clone(),
             Parameter::Scalar(k, size) => Arg::value(&param(k).to_le_bytes()[..size]),
@@ -89,30 +93,91 @@ impl Variant {
     }
 }
 
-/// The build that runs `bound` on the queue's device.
-pub(super) fn variant_for(queue: &Queue, bound: &Bound<'_>) -> Result<Arc<Variant>> {
-    let facts = queue.device().facts();
-    let form = match bound.extent.local {
-        Some(size) => check_group(facts, size, bound.axes).map(|()| Form::Groups(Some(size)))?,
-        None => Form::Items { guarded: Style::of(facts).is_guarded() },
-    };
-    bound.prepared.variants.choose(queue, bound, form)
+/// The size of each buffer that groups are to keep their own copies of, if they are small enough for that to pay.
+fn private_bytes<'b>(queue: &Queue, bound: &'b Bound<'_>) -> Option<impl Iterator<Item = usize> + 'b> {
+    let sizes = || bound.prepared.tallies.iter().filter_map(|&k| bound.arguments.memories[k].storage()).map(Storage::bytes);
+    let (bytes, facts) = (sizes().sum::<usize>(), queue.device().facts());
+    (bytes > 0 && bytes as u64 <= facts.local_memory.min(1 << 18) * 3 / 4 && bound.items >= (4 * bytes).max(1 << 14)).then(sizes)
 }
 
-pub(super) fn launch(queue: &Queue, bound: &Bound<'_>) -> Result<Event> {
-    let (facts, variant) = (queue.device().facts(), variant_for(queue, bound)?);
-    let log = log_for(bound.prints())?;
-    let mut memories = Memories::default();
+/// Whether every buffer that is to be moved several elements at a time has them, aligned.
+fn can_widen(queue: &Queue, bound: &Bound<'_>) -> bool {
+    let fits = |&(memory, size): &(usize, usize)| {
+        let storage = bound.arguments.memories.get(memory).and_then(|memory| memory.storage());
+        storage.is_some_and(|storage| storage.bytes() / size >= bound.items && storage.alignment_on(queue) >= WIDE_BYTES)
+    };
+    bound.prepared.width > 1 && bound.axes == 1 && bound.prepared.streams.iter().all(fits)
+}
+
+/// The shape in which a launch runs on the queue's device.
+fn form(queue: &Queue, bound: &Bound<'_>, reducing: Option<&Reducing<'_>>) -> Form {
+    let facts = queue.device().facts();
+    let (style, optimise) = (Style::of(facts), queue.settings().optimize);
+    match (reducing, bound.extent.local) {
+        (Some(reducing), _) => Form::Reduce(reducing.operation.prepared, geometry::reduction_group(facts, reducing.identity.len())),
+        (_, Some(size)) => Form::Groups(Some(size)),
+        _ if optimise && private_bytes(queue, bound).is_some() => Form::Private(geometry::private_group(facts)),
+        _ if optimise && style == Style::Gpu && can_widen(queue, bound) => Form::Wide,
+        _ => Form::Items { guarded: style.is_guarded() },
+    }
+}
+
+/// The build that runs a launch on the queue's device.
+pub(super) fn variant_for(queue: &Queue, bound: &Bound<'_>, reducing: Option<&Reducing<'_>>) -> Result<Arc<Variant>> {
+    bound.extent.local.map_or(Ok(()), |size| check_group(queue.device().facts(), size, bound.axes))?;
+    bound.prepared.variants.choose(queue, bound, form(queue, bound, reducing))
+}
+
+pub(super) fn build(queue: &Queue, task: &Task<'_>) -> Result<Arc<Variant>> {
+    variant_for(queue, &task.body, task.reducing.as_deref())
+}
+
+/// Whether submitting `task` would build nothing.
+pub(super) fn is_built(queue: &Queue, task: &Task<'_>) -> bool {
+    let body = &task.body;
+    queue.device().is_host() || body.prepared.variants.has_exact(queue, body, form(queue, body, task.reducing.as_deref()))
+}
+
+pub(super) fn submit(queue: &Queue, task: &Task<'_>, origin: Origin) -> Result<Event> {
+    let (facts, bound, variant) = (queue.device().facts(), &task.body, build(queue, task)?);
+    let (own, axes, reducing) = (&bound.arguments.params, bound.axes, task.reducing.as_deref());
+    let log = log_for(bound.prints() || reducing.is_some_and(|reducing| reducing.operation.prints()))?;
+    let walk = if let Form::Reduce(_, group) | Form::Private(group) = variant.form {
+        Some(Walk::new(facts, bound, group, reducing.map_or(bound.prepared.cost, |reducing| reducing.cost)))
+    } else {
+        None
+    };
+    let partials = walk.zip(reducing).filter(|(walk, _)| walk.groups > 1);
+    let partials = partials.map(|(walk, reducing)| Storage::scratch(walk.groups * reducing.result.bytes(), align_of::<u64>()));
+    let (mut memories, mut runs) = (Memories::default(), SmallVec::<[_; 2]>::new());
     memories.add(bound, log.as_ref())?;
-    let (own, axes) = (&bound.arguments.params, bound.axes);
-    let mut runs = SmallVec::<[_; 2]>::new();
-    geometry::cover(facts, variant.kernel.facts(), bound, |first, grid| {
-        let param = |k: usize| match k.checked_sub(own.len()) {
-            None => own[k],
-            Some(axis) if axis < axes => first[axis] as u64,
-            Some(axis) => bound.extent.global[axis - axes] as u64,
+    if let (Some(reducing), Some(walk)) = (reducing, walk) {
+        memories.add(&reducing.operation, log.as_ref())?;
+        let (last, first) = (memories.uses.len(), memories.uses.len() + partials.iter().len());
+        let outputs = std::iter::once(&reducing.result).chain(&partials);
+        memories.uses.extend(outputs.map(|storage| Use { storage, access: Access::Overwrite }));
+        let run = |buffers: [usize; 2], walk: Walk, partials: usize| {
+            let given = own.iter().chain(&reducing.operation.arguments.params).chain(&reducing.identity).copied();
+            let params: Leaves = given.chain([partials as u64]).chain(walk.params(bound)).collect();
+            let args: Args = memories.args.iter().cloned().chain(buffers.map(Arg::Buffer)).collect();
+            (variant.args(&args, |k| params[k]), walk.grid())
         };
-        runs.push((variant.args(&memories.args, param), grid));
-    });
-    memories.submit(queue, &bound.prepared.name, &variant, &runs)
+        runs.push(run([last, first], walk, 0));
+        runs.extend(partials.as_ref().map(|_| run([first, last], Walk { groups: 1, segments: 0, ..walk }, walk.groups)));
+    } else if let Some(walk) = walk {
+        let params: Leaves = own.iter().copied().chain(walk.params(bound)).collect();
+        memories.args.extend(private_bytes(queue, bound).into_iter().flatten().map(Arg::Local));
+        runs.push((variant.args(&memories.args, |k| params[k]), walk.grid()));
+    } else {
+        let width = if let Form::Wide = variant.form { bound.prepared.width } else { 1 };
+        geometry::cover(facts, variant.kernel.facts(), bound, width, |first, grid| {
+            let param = |k: usize| match k.checked_sub(own.len()) {
+                None => own[k],
+                Some(axis) if axis < axes => first[axis] as u64,
+                Some(axis) => bound.extent.global[axis - axes] as u64,
+            };
+            runs.push((variant.args(&memories.args, param), grid));
+        });
+    }
+    memories.submit(queue, &bound.prepared.name, origin, &variant, &runs)
 }

@@ -26,6 +26,9 @@ pub(in crate::kernel) enum Form {
     Items {
         guarded: bool,
     },
+    Wide,
+    /// With the size of a group.
+    Private(usize),
     /// With the size of a group, if that is built in.
     Groups(Option<[usize; 3]>),
     /// The operation, and the size of a group.
@@ -38,6 +41,8 @@ impl Form {
             (Self::Items { guarded: a }, Self::Items { guarded: b }) => a == b,
             (Self::Groups(built), Self::Groups(wanted)) => built.is_none() || built == wanted,
             (Self::Reduce(a, a_group), Self::Reduce(b, b_group)) => std::ptr::eq(a, b) && a_group == b_group,
+            (Self::Wide, Self::Wide) => true,
+            (Self::Private(a), Self::Private(b)) => a == b,
             _ => false,
         }
     }
@@ -46,7 +51,7 @@ impl Form {
 pub(in crate::kernel) struct Variant {
     target: TargetId,
     optimised: bool,
-    form: Form,
+    pub(super) form: Form,
     /// What it relies on; `None` if it has all its checks.
     pub proof: Option<Arc<Proof>>,
     pub kernel: DeviceKernel,
@@ -65,19 +70,36 @@ struct State {
     wasted: f32,
 }
 
+impl Variant {
+    fn serves(&self, queue: &Queue, bound: &Bound<'_>, form: Form) -> bool {
+        self.is_for(queue) && self.form.serves(form) && self.proof.as_ref().is_none_or(|needed| bound.proof.covers(needed))
+    }
+
+    fn is_for(&self, queue: &Queue) -> bool {
+        self.target == queue.target() && self.optimised == queue.settings().optimize
+    }
+
+    fn open_checks(&self) -> usize {
+        self.proof.as_ref().map_or(usize::MAX, |proof| proof.open_checks())
+    }
+}
+
 impl Variants {
+    /// Whether there is a build with no check that the launch does not need.
+    pub(super) fn has_exact(&self, queue: &Queue, bound: &Bound<'_>, form: Form) -> bool {
+        let is_exact = |variant: &Arc<Variant>| variant.open_checks() == bound.proof.open_checks() && variant.serves(queue, bound, form);
+        self.0.lock().built.iter().any(is_exact)
+    }
+
     /// The best build for a launch. It builds one if none will do, or if a better one has come to pay.
     #[inline]
     pub(in crate::kernel) fn choose(&self, queue: &Queue, bound: &Bound<'_>, form: Form) -> Result<Arc<Variant>> {
-        let (target, optimised, mut state) = (queue.target(), queue.settings().optimize, self.0.lock());
-        let own = state.built.iter().filter(|variant| variant.target == target && variant.optimised == optimised);
-        let may_specialise = optimised && own.clone().filter(|variant| variant.proof.is_some()).count() < MAX_SPECIAL;
-        let serves = |variant: &&Arc<Variant>| {
-            variant.form.serves(form) && variant.proof.as_ref().is_none_or(|needed| bound.proof.covers(needed))
-        };
-        let open = |variant: &Variant| variant.proof.as_ref().map_or(usize::MAX, |proof| proof.open_checks());
-        if let Some(best) = own.filter(serves).min_by_key(|variant| open(variant)).cloned() {
-            if !may_specialise || open(&best) == bound.proof.open_checks() {
+        let mut state = self.0.lock();
+        let special = state.built.iter().filter(|variant| variant.is_for(queue) && variant.proof.is_some());
+        let may_specialise = queue.settings().optimize && special.count() < MAX_SPECIAL;
+        let serving = state.built.iter().filter(|variant| variant.serves(queue, bound, form));
+        if let Some(best) = serving.min_by_key(|variant| variant.open_checks()).cloned() {
+            if !may_specialise || best.open_checks() == bound.proof.open_checks() {
                 return Ok(best);
             }
             state.wasted += bound.items as f32 * bound.prepared.cost;
@@ -120,6 +142,8 @@ fn build(queue: &Queue, bound: &Bound<'_>, form: Form, proof: Option<Arc<Proof>>
     let work_of = |prepared: &'static Prepared| if optimised { &prepared.work } else { &prepared.plain };
     let shape = match form {
         Form::Items { guarded } => Shape::Items { axes, guarded },
+        Form::Wide => Shape::Wide { of: &bound.prepared.work },
+        Form::Private(group) => Shape::Private { of: &bound.prepared.work, axes, group },
         Form::Groups(size) => Shape::Groups { axes, size },
         Form::Reduce(combine, group) => Shape::Reduce { axes, combine: work_of(combine), group },
     };
