@@ -257,9 +257,11 @@ impl Work {
         let (f, axes, group) = match shape {
             Shape::Items { axes, guarded } => (passes::shape::items(&self.f, axes, guarded), axes, None),
             Shape::Wide { of } => (passes::widen::widen(&self.f, &passes::widen::streams(&of.f), of.width()), 1, None),
-            Shape::Private { of, axes, group } => {
-                (passes::privatise::privatise(&self.f, &passes::privatise::tallies(&of.f), axes, group), 1, Some([group, 1, 1]))
-            }
+            Shape::Private { of, axes, group } => (
+                passes::privatise::privatise(&self.f, &passes::privatise::tallies(&of.f), axes, group),
+                1,
+                Some([group, 1, 1]),
+            ),
             Shape::Groups { axes, size } => {
                 let flipped = size.map(|size| std::array::from_fn(|k| if k < axes { size[axes - 1 - k] } else { 1 }));
                 (passes::shape::groups(&self.f, axes, size), axes, flipped)

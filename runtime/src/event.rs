@@ -28,7 +28,7 @@ pub struct Event(State);
 #[derive(Clone)]
 enum State {
     Submitted(Watch),
-    Held(Arc<dyn Batch>, Arc<OnceLock<Event>>),
+    Held(Arc<dyn Batch>, Arc<OnceLock<(Event, Option<Fusion>)>>),
 }
 
 /// Tells the lane that a wait for exactly this command may come.
@@ -48,12 +48,22 @@ impl Drop for Watch {
 }
 
 /// The duty of a batch to say, when it is flushed, which command a held launch became.
-pub(crate) struct Promise(Arc<OnceLock<Event>>);
+pub(crate) struct Promise(Arc<OnceLock<(Event, Option<Fusion>)>>);
 
 impl Promise {
-    pub fn keep(self, event: Event) {
-        let _ = self.0.set(event);
+    pub fn keep(self, event: Event, fusion: Option<Fusion>) {
+        let _ = self.0.set((event, fusion));
     }
+}
+
+/// Launches that ran as one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Fusion {
+    /// How many.
+    pub launches: usize,
+    /// The function and the line of each kernel.
+    pub kernels: &'static str,
 }
 
 /// When a command ran, by the device's own clock, counted from when the process first used profiling.
@@ -92,7 +102,7 @@ impl Event {
                 if event.get().is_none() {
                     batch.flush();
                 }
-                event.get().expect("a flushed batch has kept its promises").record()
+                event.get().expect("a flushed batch has kept its promises").0.record()
             }
         }
     }
@@ -111,6 +121,12 @@ impl Event {
     /// Whether the command has ended, well or not. Does not block.
     pub fn is_complete(&self) -> bool {
         self.record().poll(None)
+    }
+
+    /// What this launch was fused with, if anything. A launch that is still held back is sent on first.
+    pub fn fusion(&self) -> Option<Fusion> {
+        self.record();
+        if let State::Held(_, event) = &self.0 { event.get()?.1 } else { None }
     }
 
     /// Waits for the command, and tells when it ran.

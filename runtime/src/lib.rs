@@ -28,7 +28,7 @@ mod timeline;
 pub use buffer::{Buffer, ReadGuard, Usm, WriteGuard};
 pub use device::{Device, DeviceFilter, Discovery, Skipped, register_plugin};
 pub use error::{Error, Limit, Result};
-pub use event::{Event, EventFuture, Profile};
+pub use event::{Event, EventFuture, Fusion, Profile};
 pub use failure::{Failure, FailureKind};
 pub use falx_devicelib as devicelib;
 pub use falx_macros::{DeviceCopy, device, kernel};

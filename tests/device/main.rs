@@ -9,11 +9,13 @@ mod events;
 mod precompiled;
 #[rustfmt::skip]
 mod api;
+mod failures;
 mod faults;
+mod groups;
 mod language;
+mod optimisation;
 mod propagation;
 mod random;
+mod reductions;
 mod stress;
 mod wrapper;
-mod groups;
-mod reductions;

@@ -50,8 +50,10 @@ pub(crate) fn chain(parts: &[Part<'_>]) -> Function {
 /// words and padded to [`step_words`]. Its one parameter is the number of words.
 pub(crate) fn steps(parts: &[Part<'_>]) -> Function {
     let mut b = joined(parts);
-    let list = b.memory(Region { space: Space::Global, element: Type::Scalar(Scalar::U64), origin: Origin::Argument(None) });
-    let (start, end, stride) = (b.usize(0), b.param(Scalar::U64), b.usize(step_words(parts.iter().map(|(f, _)| f.params.len()))));
+    let list =
+        b.memory(Region { space: Space::Global, element: Type::Scalar(Scalar::U64), origin: Origin::Argument(None) });
+    let (start, end, stride) =
+        (b.usize(0), b.param(Scalar::U64), b.usize(step_words(parts.iter().map(|(f, _)| f.params.len()))));
     let (site, lane, group) = (b.site(Site::meeting(b.f.location)), b.id(Id::Local(0)), b.id(Id::LocalSize(0)));
     b.count([start, end, stride], |b, first| {
         let word = |b: &mut Builder, k| {

@@ -6,14 +6,14 @@ mod forward;
 pub(crate) mod fuse;
 mod legalise;
 pub(crate) mod privatise;
-mod segments;
-pub(crate) mod widen;
 mod prune;
 pub(crate) mod reduce;
 mod relax;
 mod resume;
+mod segments;
 pub(crate) mod shape;
 mod tidy;
+pub(crate) mod widen;
 
 use crate::error::Error;
 use crate::ir::Function;

@@ -25,9 +25,14 @@ pub(crate) fn streams(f: &Function) -> Vec<(Memory, Scalar)> {
     let streams = f.all_memories().filter_map(|(memory, _)| {
         let is_access = |value: Value| f[value].op.memory() == Some(memory);
         let plain = f.body.iter().filter_map(|stmt| if let Stmt::Do(value) = *stmt { Some(value) } else { None });
-        let plain: Vec<_> = plain.filter(|&value| is_access(value) && is_own(value) && !matches!(f[value].op, Op::Atomic(..))).collect();
+        let plain: Vec<_> = plain
+            .filter(|&value| is_access(value) && is_own(value) && !matches!(f[value].op, Op::Atomic(..)))
+            .collect();
         let ty = f[*plain.first()?].ty;
-        let is_all = f.instructions().filter(|(value, _)| is_access(*value)).all(|(value, each)| plain.contains(&value) && each.ty == ty);
+        let is_all = f
+            .instructions()
+            .filter(|(value, _)| is_access(*value))
+            .all(|(value, each)| plain.contains(&value) && each.ty == ty);
         is_all.then_some((memory, ty))
     });
     streams.collect()
@@ -54,13 +59,18 @@ pub(crate) fn widen(f: &Function, streams: &[(Memory, Scalar)], width: usize) ->
             let is_read = f.uses(|op| op == Op::Load(memory, 1));
             let loaded = pieces(b, first, ty, width).into_iter().flat_map(|(index, count)| {
                 let whole = if is_read { b.emit(Op::Load(memory, count as u8), ty, &[index]) } else { zero };
-                (0..count as u8).map(|k| if is_read { b.emit(Op::Element(k), ty, &[whole]) } else { zero }).collect::<Vec<_>>()
+                (0..count as u8)
+                    .map(|k| if is_read { b.emit(Op::Element(k), ty, &[whole]) } else { zero })
+                    .collect::<Vec<_>>()
             });
             elements.insert(memory, loaded.collect());
         }
         for k in 0..width {
             let index = b.binary_with(Binary::Add, first, k as i128);
-            let mut rule = |b: &mut Builder, item: Item| match (item.op, item.op.memory().and_then(|memory| elements.get_mut(&memory))) {
+            let mut rule = |b: &mut Builder, item: Item| match (
+                item.op,
+                item.op.memory().and_then(|memory| elements.get_mut(&memory)),
+            ) {
                 (Op::Id(_), _) => index,
                 (Op::Store(_), Some(elements)) => std::mem::replace(&mut elements[k], item.args[1]),
                 (_, Some(elements)) => elements[k],

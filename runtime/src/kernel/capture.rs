@@ -198,7 +198,9 @@ impl<V: SliceView, const LOCAL: bool> Capture for Slice<'_, V, LOCAL> {
 
     fn bind<'s>(&'s self, arguments: &mut Arguments<'s>) {
         let local = Memory::Local(self.len, Layout::new::<V::Element>());
-        arguments.memories.push(self.storage.as_deref().map_or(local, |storage| Memory::Buffer(Cow::Borrowed(storage))));
+        arguments
+            .memories
+            .push(self.storage.as_deref().map_or(local, |storage| Memory::Buffer(Cow::Borrowed(storage))));
         arguments.params.push(self.len as u64);
     }
 

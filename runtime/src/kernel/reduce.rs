@@ -170,12 +170,15 @@ impl Queue {
         let operation = Bound::new(operation, operation_arguments, Extent { global: [2, 1, 1], local: None }, 1)?;
         let (mut leaves, cost) = (Leaves::new(), body.prepared.cost);
         identity.write_leaves(&mut leaves);
-        let reducing = Reducing { operation, identity: leaves, layout: Layout::new::<T>(), cost, result: result.clone() };
+        let reducing =
+            Reducing { operation, identity: leaves, layout: Layout::new::<T>(), cost, result: result.clone() };
         let mut task = Task { body, reducing: Some(Box::new(reducing)), stages: Default::default() };
         if self.device().is_host() {
             let views = (kernel.captures().view(), (combine.captures().view(), Value(identity)));
             // SAFETY: both entries are made for these views.
-            task.stages.push(unsafe { Stage::new(views, blocks_on_host::<R::Index, T, C, K>, Some(finish_on_host::<R::Index, T, C, K>)) });
+            task.stages.push(unsafe {
+                Stage::new(views, blocks_on_host::<R::Index, T, C, K>, Some(finish_on_host::<R::Index, T, C, K>))
+            });
         }
         batch::submit(self, task)
     }

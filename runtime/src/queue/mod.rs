@@ -110,7 +110,8 @@ impl Queue {
             settings,
             target,
             lane,
-            open_batch: OpenBatch::default(), uploads: OnceLock::new(),
+            open_batch: OpenBatch::default(),
+            uploads: OnceLock::new(),
             downloads: OnceLock::new(),
         })))
     }

@@ -47,18 +47,27 @@ pub(super) fn extend(before: &Task<'static>, next: &Task<'_>) -> Option<Task<'st
     {
         return None;
     }
-    let mut all = Arguments { params: [&first.arguments.params[..], &second.arguments.params].concat().into(), ..Arguments::default() };
+    let mut all = Arguments {
+        params: [&first.arguments.params[..], &second.arguments.params].concat().into(),
+        ..Arguments::default()
+    };
     let [earlier, later] = [number(&mut all, first), number(&mut all, second)];
     if all.memories.len() + all.params.len() > MAX_ARGUMENTS || !later.iter().any(|memory| earlier.contains(memory)) {
         return None;
     }
     let prepared = fused(vec![(first.prepared, earlier.clone()), (second.prepared, later.clone())], false)?;
     let body = Bound::new(prepared, all, first.extent, first.axes).ok()?;
-    let is_own = |memory: &usize| !earlier.contains(memory) || matches!(body.proof.sharing[*memory], Sharing::ReadOnly | Sharing::Item);
+    let is_own = |memory: &usize| {
+        !earlier.contains(memory) || matches!(body.proof.sharing[*memory], Sharing::ReadOnly | Sharing::Item)
+    };
     if body.proof.open_checks() > 0 || !later.iter().all(is_own) {
         return None;
     }
     let stages = before.stages.iter().map(|stage| stage.renumbered(&earlier));
     let stages = stages.chain(next.stages.iter().map(|stage| stage.renumbered(&later))).collect();
-    Some(Task { body, reducing: next.reducing.as_ref().map(|reducing| Box::new((**reducing).clone().into_owned())), stages })
+    Some(Task {
+        body,
+        reducing: next.reducing.as_ref().map(|reducing| Box::new((**reducing).clone().into_owned())),
+        stages,
+    })
 }

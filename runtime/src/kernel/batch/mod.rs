@@ -21,7 +21,7 @@ use super::launch::Uses;
 use super::prepared::{Prepared, compile};
 use super::task::Task;
 use crate::seam::{self, Origin, Promise, TargetId};
-use crate::{Event, Queue, Result};
+use crate::{Event, Fusion, Queue, Result};
 
 /// How long a launch may be held. With the timer's slack, work starts within a millisecond.
 const HOLD: Duration = Duration::from_micros(600);
@@ -66,14 +66,17 @@ impl Habits {
 /// The kernel that runs `parts` as a chain or as steps. `None` if there are too many such kernels.
 fn fused(parts: Parts, as_steps: bool) -> Option<&'static Prepared> {
     let mut known = parts[0].0.habits.fused.lock();
-    let is_same = |other: &Parts| other.len() == parts.len() && other.iter().zip(&parts).all(|(a, b)| std::ptr::eq(a.0, b.0) && a.1 == b.1);
+    let is_same = |other: &Parts| {
+        other.len() == parts.len() && other.iter().zip(&parts).all(|(a, b)| std::ptr::eq(a.0, b.0) && a.1 == b.1)
+    };
     if let Some((.., found)) = known.iter().find(|(other, steps, _)| *steps == as_steps && is_same(other)) {
         return Some(found);
     } else if known.len() == MAX_FUSED {
         return None;
     }
     let work = compile(|| if as_steps { steps::join(&parts) } else { chain::join(&parts) }).ok()?;
-    let name = parts.iter().map(|(part, _)| part.name.as_str()).collect::<Vec<_>>().join(if as_steps { ", " } else { " + " });
+    let name =
+        parts.iter().map(|(part, _)| part.name.as_str()).collect::<Vec<_>>().join(if as_steps { ", " } else { " + " });
     let prepared = &*Box::leak(Box::new(Prepared { name, ..Prepared::new(work.clone(), work) }));
     known.push((parts, as_steps, prepared));
     Some(prepared)
@@ -105,7 +108,8 @@ impl Held {
             (Plan::Steps(steps), _) => steps.admit(task),
             (Plan::Chain(_), None) => true,
             (Plan::Chain(whole), Some((first, _))) => {
-                let longer = chain::extend(whole.as_ref().unwrap_or(first), task).filter(|_| self.launches.len() < chain::MAX_LENGTH);
+                let longer = chain::extend(whole.as_ref().unwrap_or(first), task)
+                    .filter(|_| self.launches.len() < chain::MAX_LENGTH);
                 longer.map(|longer| *whole = Some(longer)).is_some()
             }
         }
@@ -127,7 +131,10 @@ impl Held {
         };
         let whole = if let Plan::Chain(whole) = &self.plan { whole.as_ref() } else { list.as_ref() }?;
         let (habits, target) = (&whole.body.prepared.habits, self.queue.target());
-        if !habits.is_wanted.load(Relaxed) || device::is_built(&self.queue, whole) || habits.tried_on.lock().contains(&target) {
+        if !habits.is_wanted.load(Relaxed)
+            || device::is_built(&self.queue, whole)
+            || habits.tried_on.lock().contains(&target)
+        {
             return None;
         }
         habits.tried_on.lock().push(target);
@@ -152,12 +159,14 @@ impl seam::Batch for Batch {
             first.body.prepared.habits.note_outcome(whole.is_some() || held.launches.len() >= steps::MIN_LENGTH);
         }
         whole.iter().for_each(|whole| whole.body.prepared.habits.is_wanted.store(true, Relaxed));
-        let event = whole.filter(|whole| device::is_built(queue, whole)).map(|whole| {
-            tracing::debug!(target: "falx::fusion", launches = held.launches.len(), "fused {}", whole.body.prepared.name);
-            submit(&whole)
+        let fused = whole.filter(|whole| device::is_built(queue, whole)).map(|whole| {
+            let fusion = Fusion { launches: held.launches.len(), kernels: &whole.body.prepared.name };
+            tracing::debug!(target: "falx::fusion", launches = fusion.launches, kernels = fusion.kernels);
+            (submit(&whole), Some(fusion))
         });
         for (task, promise) in held.launches.drain(..) {
-            promise.keep(event.clone().unwrap_or_else(|| submit(&task)));
+            let (event, fusion) = fused.clone().unwrap_or_else(|| (submit(&task), None));
+            promise.keep(event, fusion);
         }
         // The last clone of a queue waits for its work, which must not keep others from this lock.
         drop(state);

@@ -6,12 +6,12 @@ use falx_compiler::{Extent, Work, step_words};
 
 use super::chain::number;
 use super::{Parts, fused};
+use crate::Queue;
 use crate::kernel::capture::{Arguments, Memory};
 use crate::kernel::device;
 use crate::kernel::launch::Bound;
 use crate::kernel::task::Task;
 use crate::seam::Storage;
-use crate::Queue;
 
 /// Fewer launches do not pay for their list.
 pub(super) const MIN_LENGTH: usize = 16;
@@ -51,13 +51,16 @@ fn storages<'b>(bound: &'b Bound<'_>) -> impl Iterator<Item = usize> + 'b {
 
 impl Steps {
     fn position(&self, bound: &Bound<'_>) -> Option<usize> {
-        self.bodies.iter().position(|known| std::ptr::eq(known.prepared, bound.prepared) && storages(known).eq(storages(bound)))
+        self.bodies
+            .iter()
+            .position(|known| std::ptr::eq(known.prepared, bound.prepared) && storages(known).eq(storages(bound)))
     }
 
     pub(super) fn admit(&mut self, task: &Task<'_>) -> bool {
         let is_fast = |bound: &Bound<'_>| bound.prepared.work.is_fast_math();
         if self.position(&task.body).is_none() {
-            if self.bodies.len() == MAX_BODIES || self.bodies.iter().any(|known| is_fast(known) != is_fast(&task.body)) {
+            if self.bodies.len() == MAX_BODIES || self.bodies.iter().any(|known| is_fast(known) != is_fast(&task.body))
+            {
                 return false;
             }
             self.bodies.push(task.body.clone().into_owned());
@@ -68,7 +71,11 @@ impl Steps {
         self.length <= MAX_LENGTH
     }
 
-    pub(super) fn whole<'t>(&self, queue: &Queue, launches: impl ExactSizeIterator<Item = &'t Task<'static>>) -> Option<Task<'static>> {
+    pub(super) fn whole<'t>(
+        &self,
+        queue: &Queue,
+        launches: impl ExactSizeIterator<Item = &'t Task<'static>>,
+    ) -> Option<Task<'static>> {
         if launches.len() < MIN_LENGTH {
             return None;
         }

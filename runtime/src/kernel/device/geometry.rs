@@ -160,7 +160,8 @@ pub(super) struct Walk {
 impl Walk {
     pub(super) fn new(facts: &DeviceFacts, bound: &Bound<'_>, group: usize, cost: f32) -> Self {
         let units = facts.compute_units.max(1) as usize;
-        let (most_groups, longest) = if Style::of(facts) == Style::Gpu { (8 * units, 8 * GPU_GROUP) } else { (8 * units, 1 << 15) };
+        let (most_groups, longest) =
+            if Style::of(facts) == Style::Gpu { (8 * units, 8 * GPU_GROUP) } else { (8 * units, 1 << 15) };
         // A costly body is worth spreading over the device even where there are few indices.
         let worthwhile = (bound.items / most_groups).max((1e4 / cost) as usize);
         let segment_len = worthwhile.next_multiple_of(4 * group).clamp(group, longest.max(group));

@@ -9,13 +9,13 @@ use falx_compiler::syntax::Stream;
 use falx_compiler::{LOG_WORDS, MemoryRole, Parameter, WIDE_BYTES};
 use smallvec::SmallVec;
 
-pub(super) use self::geometry::{check_group, step_group};
 use self::geometry::{Style, Walk};
+pub(super) use self::geometry::{check_group, step_group};
 use self::variant::Form;
 pub(super) use self::variant::{Variant, Variants};
 use super::data::Leaves;
-use super::task::{Reducing, Task};
 use super::launch::{Bound, Uses};
+use super::task::{Reducing, Task};
 use crate::seam::{Access, Arg, Dispatch, Epilogue, Grid, Launch, Origin, Storage, Use};
 use crate::{Event, Queue, Result};
 
@@ -52,7 +52,14 @@ impl<'s> Memories<'s> {
     }
 
     /// Submits dispatches of `variant` that use these memories.
-    fn submit(&self, queue: &Queue, name: &str, origin: Origin, variant: &Variant, runs: &[(Args, Grid)]) -> Result<Event> {
+    fn submit(
+        &self,
+        queue: &Queue,
+        name: &str,
+        origin: Origin,
+        variant: &Variant,
+        runs: &[(Args, Grid)],
+    ) -> Result<Event> {
         let dispatches: SmallVec<[_; 2]> =
             runs.iter().map(|(args, grid)| Dispatch { kernel: &variant.kernel, args, grid: *grid }).collect();
         let epilogue = self.log.map(|buffer| {
@@ -60,8 +67,7 @@ impl<'s> Memories<'s> {
             Epilogue { buffer, run: Box::new(move |bytes| print(&sites, &bytemuck::pod_collect_to_vec(bytes))) }
         });
         let describe = variant.describe.as_ref();
-        let launch =
-            Launch { name, uses: &self.uses, dispatches: &dispatches, describe, epilogue, origin };
+        let launch = Launch { name, uses: &self.uses, dispatches: &dispatches, describe, epilogue, origin };
         // SAFETY: the variant was compiled from this kernel for this queue's target, and keeps every check that this
         // launch's proof does not cover. The uses come from the same IR.
         unsafe { queue.submit(launch) }
@@ -95,16 +101,19 @@ impl Variant {
 
 /// The size of each buffer that groups are to keep their own copies of, if they are small enough for that to pay.
 fn private_bytes<'b>(queue: &Queue, bound: &'b Bound<'_>) -> Option<impl Iterator<Item = usize> + 'b> {
-    let sizes = || bound.prepared.tallies.iter().filter_map(|&k| bound.arguments.memories[k].storage()).map(Storage::bytes);
+    let sizes =
+        || bound.prepared.tallies.iter().filter_map(|&k| bound.arguments.memories[k].storage()).map(Storage::bytes);
     let (bytes, facts) = (sizes().sum::<usize>(), queue.device().facts());
-    (bytes > 0 && bytes as u64 <= facts.local_memory.min(1 << 18) * 3 / 4 && bound.items >= (4 * bytes).max(1 << 14)).then(sizes)
+    (bytes > 0 && bytes as u64 <= facts.local_memory.min(1 << 18) * 3 / 4 && bound.items >= (4 * bytes).max(1 << 14))
+        .then(sizes)
 }
 
 /// Whether every buffer that is to be moved several elements at a time has them, aligned.
 fn can_widen(queue: &Queue, bound: &Bound<'_>) -> bool {
     let fits = |&(memory, size): &(usize, usize)| {
         let storage = bound.arguments.memories.get(memory).and_then(|memory| memory.storage());
-        storage.is_some_and(|storage| storage.bytes() / size >= bound.items && storage.alignment_on(queue) >= WIDE_BYTES)
+        storage
+            .is_some_and(|storage| storage.bytes() / size >= bound.items && storage.alignment_on(queue) >= WIDE_BYTES)
     };
     bound.prepared.width > 1 && bound.axes == 1 && bound.prepared.streams.iter().all(fits)
 }
@@ -114,7 +123,9 @@ fn form(queue: &Queue, bound: &Bound<'_>, reducing: Option<&Reducing<'_>>) -> Fo
     let facts = queue.device().facts();
     let (style, optimise) = (Style::of(facts), queue.settings().optimize);
     match (reducing, bound.extent.local) {
-        (Some(reducing), _) => Form::Reduce(reducing.operation.prepared, geometry::reduction_group(facts, reducing.identity.len())),
+        (Some(reducing), _) => {
+            Form::Reduce(reducing.operation.prepared, geometry::reduction_group(facts, reducing.identity.len()))
+        }
         (_, Some(size)) => Form::Groups(Some(size)),
         _ if optimise && private_bytes(queue, bound).is_some() => Form::Private(geometry::private_group(facts)),
         _ if optimise && style == Style::Gpu && can_widen(queue, bound) => Form::Wide,
@@ -135,7 +146,8 @@ pub(super) fn build(queue: &Queue, task: &Task<'_>) -> Result<Arc<Variant>> {
 /// Whether submitting `task` would build nothing.
 pub(super) fn is_built(queue: &Queue, task: &Task<'_>) -> bool {
     let body = &task.body;
-    queue.device().is_host() || body.prepared.variants.has_exact(queue, body, form(queue, body, task.reducing.as_deref()))
+    queue.device().is_host()
+        || body.prepared.variants.has_exact(queue, body, form(queue, body, task.reducing.as_deref()))
 }
 
 pub(super) fn submit(queue: &Queue, task: &Task<'_>, origin: Origin) -> Result<Event> {
@@ -148,7 +160,8 @@ pub(super) fn submit(queue: &Queue, task: &Task<'_>, origin: Origin) -> Result<E
         None
     };
     let partials = walk.zip(reducing).filter(|(walk, _)| walk.groups > 1);
-    let partials = partials.map(|(walk, reducing)| Storage::scratch(walk.groups * reducing.result.bytes(), align_of::<u64>()));
+    let partials =
+        partials.map(|(walk, reducing)| Storage::scratch(walk.groups * reducing.result.bytes(), align_of::<u64>()));
     let (mut memories, mut runs) = (Memories::default(), SmallVec::<[_; 2]>::new());
     memories.add(bound, log.as_ref())?;
     if let (Some(reducing), Some(walk)) = (reducing, walk) {
@@ -163,7 +176,9 @@ pub(super) fn submit(queue: &Queue, task: &Task<'_>, origin: Origin) -> Result<E
             (variant.args(&args, |k| params[k]), walk.grid())
         };
         runs.push(run([last, first], walk, 0));
-        runs.extend(partials.as_ref().map(|_| run([first, last], Walk { groups: 1, segments: 0, ..walk }, walk.groups)));
+        runs.extend(
+            partials.as_ref().map(|_| run([first, last], Walk { groups: 1, segments: 0, ..walk }, walk.groups)),
+        );
     } else if let Some(walk) = walk {
         let params: Leaves = own.iter().copied().chain(walk.params(bound)).collect();
         memories.args.extend(private_bytes(queue, bound).into_iter().flatten().map(Arg::Local));

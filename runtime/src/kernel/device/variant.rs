@@ -72,7 +72,9 @@ struct State {
 
 impl Variant {
     fn serves(&self, queue: &Queue, bound: &Bound<'_>, form: Form) -> bool {
-        self.is_for(queue) && self.form.serves(form) && self.proof.as_ref().is_none_or(|needed| bound.proof.covers(needed))
+        self.is_for(queue)
+            && self.form.serves(form)
+            && self.proof.as_ref().is_none_or(|needed| bound.proof.covers(needed))
     }
 
     fn is_for(&self, queue: &Queue) -> bool {
@@ -87,7 +89,9 @@ impl Variant {
 impl Variants {
     /// Whether there is a build with no check that the launch does not need.
     pub(super) fn has_exact(&self, queue: &Queue, bound: &Bound<'_>, form: Form) -> bool {
-        let is_exact = |variant: &Arc<Variant>| variant.open_checks() == bound.proof.open_checks() && variant.serves(queue, bound, form);
+        let is_exact = |variant: &Arc<Variant>| {
+            variant.open_checks() == bound.proof.open_checks() && variant.serves(queue, bound, form)
+        };
         self.0.lock().built.iter().any(is_exact)
     }
 

@@ -60,7 +60,8 @@ impl Stage {
 
     /// The stage for a launch in which the buffers of its own have these numbers.
     pub(super) fn renumbered(&self, numbers: &[usize]) -> Self {
-        let buffers = self.buffers.as_ref().map_or_else(|| numbers.into(), |own| own.iter().map(|&k| numbers[k]).collect());
+        let buffers =
+            self.buffers.as_ref().map_or_else(|| numbers.into(), |own| own.iter().map(|&k| numbers[k]).collect());
         Self { buffers: Some(buffers), ..self.clone() }
     }
 }
@@ -122,7 +123,8 @@ impl Job {
         let own = own.map(SmallVec::<[_; 12]>::from_iter);
         let context = Context { job: self, stage, buffers: own.as_deref().unwrap_or(all), at: Cell::default() };
         // SAFETY: `Stage::new` requires that the entry fits the views and the buffers.
-        panic::catch(|| unsafe { entry(&context, units) }).map_err(|caught| Box::new(caught.explain(self, context.at.get())))
+        panic::catch(|| unsafe { entry(&context, units) })
+            .map_err(|caught| Box::new(caught.explain(self, context.at.get())))
     }
 }
 
@@ -142,7 +144,9 @@ impl HostJob for Job {
     }
 
     fn finish(&self, buffers: &[*mut u8]) -> Result<(), Box<Failure>> {
-        self.stages.iter().try_for_each(|stage| stage.finish.map_or(Ok(()), |finish| self.call(stage, finish, buffers, 0..0)))
+        self.stages
+            .iter()
+            .try_for_each(|stage| stage.finish.map_or(Ok(()), |finish| self.call(stage, finish, buffers, 0..0)))
     }
 }
 
@@ -184,7 +188,14 @@ pub(super) fn submit(queue: &Queue, task: &Task<'_>, origin: Origin) -> Result<E
     let parallel = is_parallel(bound) && !operation_writes;
     let unit_nanos =
         unit.min(bound.items.max(1)) as f32 * prepared.cost / if prepared.has_barrier { 1.0 } else { SPEED };
-    let launch = HostLaunch { name: &prepared.name, uses: &uses, units: bound.items.div_ceil(unit), unit_nanos, parallel, origin };
+    let launch = HostLaunch {
+        name: &prepared.name,
+        uses: &uses,
+        units: bound.items.div_ceil(unit),
+        unit_nanos,
+        parallel,
+        origin,
+    };
     let (stages, operation, extent) = (task.stages.clone(), operation.map(|each| each.prepared), bound.extent);
     let job = Job { stages, unit, prepared, operation, extent, locals, is_checked, is_serial: !parallel };
     // SAFETY: the kernel reaches only its views, and the job is parallel only where the proof shows that it cannot race.
