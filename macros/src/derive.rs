@@ -84,6 +84,7 @@ pub fn declare(input: &DeriveInput) -> syn::Result<TokenStream> {
     let (paths, positions) = (variants.iter().map(|variant| &variant.path), 0..variants.len());
     Ok(quote! {
         #quiet #[automatically_derived]
+        #[diagnostic::do_not_recommend]
         impl #generics #p::Declared for #ident #arguments #bounds {
             const DECLARATION: &'static #p::Declaration = &#p::Declaration {
                 name: #name,
@@ -126,15 +127,18 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     let input: DeriveInput = syn::parse2(input)?;
     let (p, quiet, ident, variants, declared) = (private(), quiet(), &input.ident, variants(&input)?, declare(&input)?);
     let mut generics = input.generics.clone();
-    let params: Vec<_> = generics.type_params().map(|param| param.ident.clone()).collect();
-    generics
-        .make_where_clause()
-        .predicates
-        .extend(params.iter().map(|param| -> syn::WherePredicate { syn::parse_quote!(#param: ::falx::DeviceCopy) }));
+    // With a bound for each field, one that is no plain data gets a single error.
+    let fields: Vec<_> = variants.iter().flat_map(|variant| &variant.types).collect();
+    let params = input.generics.type_params().map(|param| &param.ident).map(|ident| quote!(#ident));
+    let bounded = params.chain(fields.iter().map(|ty| quote!(#ty)));
+    let bound =
+        |ty: TokenStream| -> syn::WherePredicate { syn::parse_quote_spanned!(ty.span()=> #ty: ::falx::DeviceCopy) };
+    generics.make_where_clause().predicates.extend(bounded.map(bound));
     let (generics, arguments, bounds) = generics.split_for_impl();
     let (ty, zeroable) = layout(&input, &variants)?;
     let (is_enum, copy) = (matches!(input.data, Data::Enum(_)), quote!(::falx::DeviceCopy));
 
+    let has_layout = !is_enum || repr(&input).map(|repr| repr.is_c || repr.integer.is_some())?;
     let counts: Vec<_> = variants
         .iter()
         .map(|Variant { types, .. }| {
@@ -156,6 +160,7 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
         #quiet #[automatically_derived]
         unsafe impl #generics #copy for #ident #arguments #bounds {
             const ZEROABLE: bool = #zeroable;
+            const HAS_LAYOUT: bool = #has_layout #(&& <#fields as #copy>::HAS_LAYOUT)*;
             const LEAVES: usize = #is_enum as usize #(+ #counts)*;
 
             fn device_type() -> #p::Type { #ty }

@@ -15,19 +15,19 @@ mod tokens;
 
 use proc_macro::TokenStream;
 
-/// Makes a kernel from a closure.
+/// This macro is defined in `falx-macros`; use it through `falx`.
 #[proc_macro]
 pub fn kernel(input: TokenStream) -> TokenStream {
     kernel::expand(input.into()).unwrap_or_else(tokens::failed_expression).into()
 }
 
-/// Makes a function, an impl, a trait, a struct or an enum usable in kernels.
+/// This macro is defined in `falx-macros`; use it through `falx`.
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     device::expand(options.into(), item.into()).into()
 }
 
-/// Makes a struct or an enum usable as a buffer's element, a capture and a variable in kernels.
+/// This macro is defined in `falx-macros`; use it through `falx`.
 #[proc_macro_derive(DeviceCopy)]
 pub fn derive_device_copy(input: TokenStream) -> TokenStream {
     derive::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()

@@ -23,7 +23,7 @@ const OTHER: &str = "
     unwrap_or_default map map_err map_or map_or_else and and_then or or_else xor ok err ok_or ok_or_else flatten as_ref
     len is_empty as_slice iter get get_unchecked first last split_first split_last split_at chunks chunks_exact windows
     contains partition_point binary_search binary_search_by start end shape row
-    by_ref rev filter filter_map flat_map
+    by_ref rev filter filter_map flat_map map_while  scan
     take_while skip_while chain copied cloned enumerate zip skip step_by next nth for_each
     fold count sum product reduce min_by max_by min_by_key max_by_key any all find find_map position
     global_id local_id group_id global_range local_range group_range local_index local_len barrier sub_group id size
@@ -33,7 +33,7 @@ const OTHER: &str = "
 /// The methods that change what they are called on.
 const WRITING: &str = "
     atomic iter_mut get_mut get_unchecked_mut first_mut last_mut split_first_mut split_last_mut split_at_mut chunks_mut
-    chunks_exact_mut as_mut_slice as_mut row_mut swap fill reverse copy_from_slice take replace
+    chunks_exact_mut as_mut_slice as_mut row_mut swap fill reverse copy_from_slice take replace get_or_insert
     sort sort_by sort_by_key sort_unstable sort_unstable_by sort_unstable_by_key";
 
 /// The methods of std's traits, which any type may have.
@@ -44,7 +44,7 @@ const TYPED_BY_RESULT: &str = "sum product into try_into unwrap_or_default take 
 
 /// Std's functions that have no receiver.
 const CONSTRUCTORS: &str = "from_bits from_f32 from_le_bytes from_be_bytes from_ne_bytes";
-const FUNCTIONS: &str = "min max swap replace take drop identity black_box from_fn";
+const FUNCTIONS: &str = "min max swap replace take drop identity black_box from_fn zip once";
 
 /// Functions that take nothing and give plain data. They run once, on the host.
 const CONSTANT_FUNCTIONS: &str = "size_of align_of";

@@ -33,12 +33,13 @@ pub(super) fn without_generics(path: &str) -> &str {
     path
 }
 
-/// The name of a function of std, or of `half`, whose path this is.
+/// The name of a function of std, of `half` or of `falx::Float`, whose path this is.
 fn library_name(path: &'static str) -> Option<&'static str> {
     let (owner, name) = without_generics(path).rsplit_once("::")?;
     // A method of a trait belongs to the trait's crate.
     let owner = owner.strip_prefix('<').map_or(owner, |inner| inner.rsplit_once(" as ").map_or(inner, |parts| parts.1));
     let is_library = match owner.split_once("::") {
+        Some(("falx", _)) => owner.ends_with("::Float>"),
         Some((krate, _)) => matches!(krate, "core" | "std" | "half"),
         // A primitive type, or a crate with this function at its root.
         None => owner.contains(['[', '<', '>', '&']) || PRIMITIVES.split(' ').any(|primitive| primitive == owner),

@@ -83,7 +83,7 @@ impl Lowerer<'_> {
 
             Expr::Cast(inner, slot) => self.cast(inner, slot),
             Expr::Neg(inner, slot) => self.negate(inner, slot),
-            Expr::Not(inner, slot) => self.invert(inner, slot),
+            Expr::Not(inner, slot) => self.expr(inner).and_then(|value| self.inverted(value, slot)),
             Expr::Binary(op, left, right, slot) => self.binary_expr(op, left, right, slot),
             Expr::And(left, right) => {
                 self.scalar_expr(left).and_then(|left| self.and_then(left, |cx| cx.scalar_expr(right))).map(Into::into)

@@ -89,17 +89,37 @@ impl Lowerer<'_> {
 
     /// Adds the words of a value of type `ty`, or with no type, of a string.
     fn add_leaves(&mut self, message: &mut Message, place: Place, ty: Option<&Type>) -> Flow<()> {
-        let mut leaves = Vec::new();
+        let (place, mut leaves) = (self.settle(place)?, Vec::new());
         match ty {
+            Some(Type::Record(excerpt)) if matches!(self.form(&place)?, Form::Slice | Form::Array(_)) => {
+                self.flatten_excerpt(&excerpt.variants[0][1].ty, &place, &mut leaves)?;
+            }
             Some(ty) => self.flatten(ty, place, &mut leaves)?,
             None => {
-                let place = self.settle(place)?;
                 let text = self.load(&place)?;
                 let number = self.number_text(message, text)?;
                 leaves.push(self.scalar(&number)?);
             }
         }
         message.words.extend(leaves.into_iter().map(|leaf| self.b.word(leaf)));
+        Ok(())
+    }
+
+    /// A slice is printed from its length and as many elements as the array `first` holds.
+    fn flatten_excerpt(&mut self, first: &Type, slice: &Place, leaves: &mut Vec<ir::Value>) -> Flow<()> {
+        let Type::Array(element, count) = first else { return Err(self.bug("a slice is printed as another type")) };
+        let len = self.len(slice)?;
+        leaves.push(len);
+        for k in 0..*count {
+            let (k, mut zeros) = (self.b.usize(k), Vec::new());
+            zeros.extend(element.leaves().into_iter().map(|ty| self.b.constant(ty, 0)));
+            let is_there = self.b.lt(k, len);
+            let load = |cx: &mut Self| {
+                cx.whole_slice(slice).and_then(|all| cx.element(&all, k)).and_then(|each| cx.load(&each))
+            };
+            let value = self.branch(is_there, load, |cx| cx.assemble(element, &mut zeros.into_iter()))?;
+            self.flatten(element, Place::Temp(value), leaves)?;
+        }
         Ok(())
     }
 

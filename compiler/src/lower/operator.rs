@@ -11,6 +11,12 @@ use crate::syntax::{Expr, Literal, Operator, Receiver, Slot};
 use crate::types::{Nominal, Scalar};
 
 impl Operator {
+    /// The arithmetic operator that a method of this name stands for.
+    pub(super) fn named(method: &str) -> Option<Self> {
+        use Operator::*;
+        [Add, Sub, Mul, Div, Rem, BitAnd, BitOr, BitXor, Shl, Shr].into_iter().find(|op| op.methods()[0] == method)
+    }
+
     /// The methods of its trait and of the assigning form.
     fn methods(self) -> [&'static str; 2] {
         match self {
@@ -105,7 +111,10 @@ impl Lowerer<'_> {
         if let Some((number, literal)) = literal(inner) {
             return self.integer_literal(-i128::from(number), literal);
         }
-        let value = self.expr(inner)?;
+        self.expr(inner).and_then(|value| self.negated(value, slot))
+    }
+
+    pub(super) fn negated(&mut self, value: Value, slot: Option<Slot>) -> Flow {
         let Some([x]) = self.scalars([&value])? else { return self.call_overload("neg", vec![value], slot) };
         if self.computable(x)?.is_float() {
             return Ok(self.b.unary(Unary::Neg, x).into());
@@ -114,8 +123,7 @@ impl Lowerer<'_> {
         self.checked(Binary::Sub, zero, x, "attempt to negate with overflow").map(Into::into)
     }
 
-    pub(super) fn invert(&mut self, inner: &'static Expr, slot: Option<Slot>) -> Flow {
-        let value = self.expr(inner)?;
+    pub(super) fn inverted(&mut self, value: Value, slot: Option<Slot>) -> Flow {
         match self.scalars([&value])? {
             Some([x]) => Ok(self.b.not(x).into()),
             None => self.call_overload("not", vec![value], slot),

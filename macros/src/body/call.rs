@@ -102,7 +102,17 @@ impl Translator {
                     .last()
                     .into_iter()
                     .for_each(|last| last.ident = Companion::Path.of(ident));
-                quote!(#companion #formal_args)
+                // The type may be an alias of a number, or a parameter that `Float` bounds.
+                let is_numeric = names::is_number_method(&name) || names::is_constructor(&name);
+                let (method, params) =
+                    (Companion::Path.of(ident), formals.iter().map(|_| quote!(impl ::core::marker::Sized)));
+                let traits = is_numeric.then(|| {
+                    quote! {
+                        trait __FalxNumber { fn #method(#(_: #params),*) -> #p::Unmarked { #p::Unmarked } }
+                        impl<T: __FalxBuiltin> __FalxNumber for T {}
+                    }
+                });
+                quote!(({ #traits #companion #formal_args }))
             }
             None => free_companion(path, ident, &formal_args),
         };
@@ -114,8 +124,10 @@ impl Translator {
         let typed = result_type(&result, &name, is_typed);
         let fact = self.fact(quote!(#p::path_call(#function, #marked, #typed)));
         self.tag(&mut call.func, &function);
+        // With the macro's own span, the block is no use of `unsafe` in the user's crate.
+        let typed_call = quote!(unsafe { #function.get() #formal_args });
         let shadow = quote_spanned! {call.paren_token.span.close()=>
-            #result.after(#call, { #joins unsafe { #function.get() #formal_args }; #result.set(#companion.finish(#callee)) })
+            #result.after(#call, { #joins #typed_call; #result.set(#companion.finish(#callee)) })
         };
         (quote!(Expr::Call(#fact, &[#(#args),*])), shadow)
     }
@@ -129,10 +141,11 @@ impl Translator {
         } else if names::is_allocating_method(&name) {
             return self.refuse(&call.method, ALLOCATION);
         }
+        let end = ends(&call.receiver).1;
         let mut nodes = vec![self.used(&mut call.receiver, Usage::of_receiver(&call.method))];
         let (result, callee) = (self.slot(ends(&call.receiver).0), self.slot(at));
         let receiver = self.tag_place(&mut call.receiver);
-        self.shadow(&mut call.receiver, |receiver| quote!((#receiver)));
+        self.shadow(&mut call.receiver, |receiver| quote_spanned!(end=> (#receiver)));
         let mut joins = TokenStream::new();
         let stand_ins = self.method_args(call, &name, &mut nodes, &mut joins);
         let companion = self.method_companion(call, &name);

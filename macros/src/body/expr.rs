@@ -90,6 +90,9 @@ impl Translator {
             Expr::Paren(syn::ExprParen { expr: inner, .. }) | Expr::Group(syn::ExprGroup { expr: inner, .. }) => {
                 self.used(inner, usage)
             }
+            Expr::Struct(_) | Expr::Call(_) | Expr::Range(_) if matches!(usage, Usage::Assign) => {
+                self.refuse(expr, "device code assigns to places, and to whole tuples and arrays of them; use `let`")
+            }
             Expr::Lit(_) => self.literal(expr, None),
             Expr::Path(_) => self.path(expr),
             Expr::Const(_) => self.constant(expr),
@@ -123,6 +126,8 @@ impl Translator {
                 quote!(Expr::Range(#start, #end, #limit))
             }
             Expr::Field(field) => {
+                // What a call gives is no capture, and its fields can be assigned.
+                let usage = if matches!(*field.base, Expr::Call(_)) { Usage::Read } else { usage };
                 let (base, name) =
                     (self.used(&mut field.base, usage.through_field(&field.member)), member_name(&field.member));
                 quote!(Expr::Field(&#base, #name))
@@ -459,7 +464,8 @@ impl Translator {
 
     fn unary(&mut self, unary: &mut syn::ExprUnary, usage: Usage) -> TokenStream {
         if let UnOp::Deref(_) = unary.op {
-            let inner = self.used(&mut unary.expr, if matches!(usage, Usage::Assign) { usage } else { Usage::Read });
+            let is_assigned = matches!(usage, Usage::Assign) && self.is_capture(&unary.expr);
+            let inner = self.used(&mut unary.expr, if is_assigned { usage } else { Usage::Read });
             let (p, operand) = (private(), self.tag_place(&mut unary.expr));
             let fact = self.fact(quote!(#p::Fact::TypeName(#operand.type_name())));
             return quote!(Expr::Deref(&#inner, #fact));

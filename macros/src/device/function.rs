@@ -15,6 +15,8 @@ use crate::tokens::{hidden, private, quiet};
 pub(super) struct Function {
     /// The signature, with a named type parameter for each `impl Trait` argument.
     sig: Signature,
+    /// The signature as it is written.
+    written: Signature,
     /// The generic arguments that the function itself takes.
     own_arguments: Vec<Ident>,
     /// The type parameters in scope.
@@ -78,6 +80,7 @@ fn annotate_returned_closure(output: &ReturnType, body: &mut Block) {
 
 impl Function {
     pub(super) fn new(attrs: &[Attribute], sig: &Signature, outer: &Generics) -> Self {
+        let written = sig.clone();
         let (mut sig, own_arguments, quiet) = (sig.clone(), arguments(&sig.generics), quiet());
         sig.inputs.iter_mut().for_each(|input| NameImplTraits(&mut sig.generics).visit_fn_arg_mut(input));
         let cfgs = attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
@@ -88,6 +91,7 @@ impl Function {
                 .map(|param| param.ident.clone())
                 .collect(),
             sig,
+            written,
             own_arguments,
             is_in_trait: false,
             attrs: quote!(#(#cfgs)* #[doc(hidden)] #quiet),
@@ -188,23 +192,35 @@ impl Function {
 
     /// A function that takes what this one does, and whose result type names it.
     pub(super) fn companion(&self, name: &Ident, receiver: Option<TokenStream>, vis: &Visibility) -> TokenStream {
-        let (p, attrs, generics, bounds) =
-            (private(), &self.attrs, &self.sig.generics, &self.sig.generics.where_clause);
-        let params = self.sig.inputs.iter().filter_map(|input| match input {
-            FnArg::Typed(syn::PatType { ty, .. }) => Some(quote!(_: #ty)),
-            FnArg::Receiver(_) => None,
-        });
-        let (describer, arguments, params) =
-            (Companion::Describer.of(&self.sig.ident), arguments(generics), receiver.into_iter().chain(params));
-        let returns = self
-            .result()
-            .map_or_else(|| quote!(#p::Loose<impl #p::Describer>), |ty| quote!(#p::Callee<impl #p::Describer, #ty>));
-        let kind = if self.result().is_some() { quote!(Callee) } else { quote!(Loose) };
-        quote! {
-            #attrs #vis fn #name #generics(#(#params),*) -> #returns #bounds {
-                #p::#kind::of(|| Self::#describer::<#(#arguments),*>())
+        let (p, attrs, bounds) = (private(), &self.attrs, &self.sig.generics.where_clause);
+        let (kind, result) = self.result().map_or((quote!(Loose), None), |ty| (quote!(Callee), Some(ty)));
+        let inputs = self.sig.inputs.iter().filter(|input| matches!(input, FnArg::Typed(_)));
+        let names: Vec<_> = (0..inputs.count()).map(|k| hidden(&format!("argument{k}"))).collect();
+        let define = |name: &Ident, Signature { generics, inputs, .. }: &Signature, body| {
+            let types =
+                inputs.iter().filter_map(|input| if let FnArg::Typed(typed) = input { Some(&typed.ty) } else { None });
+            let receiver = receiver.iter();
+            quote! {
+                #attrs #vis fn #name #generics(#(#receiver,)* #(#names: #types),*) -> #p::#kind<impl #p::Describer, #result>
+                #bounds { #body }
             }
+        };
+        let (describer, arguments) = (Companion::Describer.of(&self.sig.ident), arguments(&self.sig.generics));
+        let body = quote!(#p::#kind::of(|| Self::#describer::<#(#arguments),*>()));
+        let (own, unnamed) = (&self.own_arguments, arguments.len() - self.own_arguments.len());
+        if own.is_empty() || unnamed == 0 {
+            return define(name, &self.sig, body);
         }
+        // A caller's `::<…>` leaves out the parameters that stand for `impl Trait`.
+        let (inner, inferred) = (format_ident!("__falx_named_{name}"), vec![quote!(_); unnamed]);
+        let this = receiver
+            .as_ref()
+            .and_then(|receiver| receiver.clone().into_iter().find(|token| token.to_string() == "self"));
+        let call = quote!(Self::#inner::<#(#own,)* #(#inferred),*>);
+        let this = this.iter();
+        [define(&inner, &self.sig, body), define(name, &self.written, quote!(#call(#(#this,)* #(#names),*)))]
+            .into_iter()
+            .collect()
     }
 
     /// The companions of a method or an associated function.

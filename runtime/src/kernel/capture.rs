@@ -66,6 +66,8 @@ impl Attachments<'_> {
 pub trait Capture {
     /// What the host's copy of the body is given. It holds no borrow, and so may outlive the capture.
     type View: Copy;
+    /// Whether a device can tell how its memory is laid out.
+    const HAS_LAYOUT: bool = true;
     fn describe(into: &mut Vec<facts::Capture>);
     fn bind<'s>(&'s self, arguments: &mut Arguments<'s>);
     fn view(&self) -> Self::View;
@@ -191,6 +193,7 @@ impl<V: SliceView> Slice<'_, V, true> {
 
 impl<V: SliceView, const LOCAL: bool> Capture for Slice<'_, V, LOCAL> {
     type View = V;
+    const HAS_LAYOUT: bool = V::Element::HAS_LAYOUT;
 
     fn describe(into: &mut Vec<facts::Capture>) {
         into.push(facts::Capture::Slice(if LOCAL { Space::Local } else { Space::Global }, V::Element::device_type()));
@@ -274,6 +277,7 @@ pointers!(&S, &mut S, Box<S>, Arc<S>);
 
 macro_rules! readable {
     ($([$($generics:tt)*] $ty:ty, $how:ty => $holder:ty, $hold:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<'a, $($generics)*> Readable<'a, $how> for $ty {
             type Holder = $holder;
 
@@ -296,8 +300,13 @@ readable! {
     [F: Fn(A, B, C) -> R + Copy, A, B, C, R] F, fn(A, B, C) -> R => Function<F>, |f: &F| Function(*f);
 }
 
+const fn require_layout<C: Capture>() {
+    assert!(C::HAS_LAYOUT, "a kernel's memory cannot hold an `Option`, a `Result`, or an enum without a `#[repr]`");
+}
+
 #[inline(always)]
 pub fn read<'a, How, T: Readable<'a, How> + ?Sized>(captured: &'a T) -> T::Holder {
+    const { require_layout::<T::Holder>() };
     captured.hold()
 }
 
@@ -353,6 +362,7 @@ impl<W: Writable> Writable for &mut W {
 
 #[inline(always)]
 pub fn write<T: Writable + ?Sized>(captured: &mut T) -> T::Holder<'_> {
+    const { require_layout::<T::Holder<'_>>() };
     captured.sink()
 }
 

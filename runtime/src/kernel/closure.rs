@@ -25,7 +25,7 @@ use super::private::{Slot, any, conjure};
 /// let step = 0.5;
 /// let table = tabulate(&Queue::new()?, 3, kernel!(|i| i as f32 * step))?;
 /// assert_eq!(table.to_vec()?, [0.0, 0.5, 1.0]);
-/// # falx::Result::Ok(())
+/// # Ok::<(), falx::Error>(())
 /// ```
 ///
 /// # Safety

@@ -2,6 +2,7 @@
 
 use std::alloc::Layout;
 use std::cmp::Ordering;
+use std::marker::PhantomData;
 use std::mem::offset_of;
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
@@ -40,6 +41,9 @@ pub unsafe trait DeviceCopy: Copy + Send + Sync + 'static {
     const ZEROABLE: bool;
     #[doc(hidden)]
     const LEAVES: usize;
+    /// Whether Rust tells how it lies in memory.
+    #[doc(hidden)]
+    const HAS_LAYOUT: bool = true;
     #[doc(hidden)]
     fn device_type() -> Type;
     #[doc(hidden)]
@@ -139,6 +143,7 @@ fn is_set(word: u64) -> bool {
 unsafe impl<T: DeviceCopy, const N: usize> DeviceCopy for [T; N] {
     const ZEROABLE: bool = T::ZEROABLE;
     const LEAVES: usize = N * T::LEAVES;
+    const HAS_LAYOUT: bool = T::HAS_LAYOUT;
 
     fn device_type() -> Type {
         Type::Array(Arc::new(T::device_type()), N)
@@ -201,6 +206,7 @@ macro_rules! tuples {
         unsafe impl<$($field: DeviceCopy),*> DeviceCopy for ($($field,)*) {
             const ZEROABLE: bool = true $(&& $field::ZEROABLE)*;
             const LEAVES: usize = 0 $(+ $field::LEAVES)*;
+            const HAS_LAYOUT: bool = true $(&& $field::HAS_LAYOUT)*;
 
             fn device_type() -> Type {
                 record::<Self>(None, None, vec![vec![$(field::<$field>(offset_of!(Self, $position))),*]])
@@ -224,6 +230,7 @@ tuples! {
 
 macro_rules! std_types {
     ($(<$($param:ident),*> $ty:ty = $nominal:ident, $variant:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<$($param),*> Declared for $ty {
             const DECLARATION: &'static Declaration = Nominal::$nominal.declaration;
             const IS_STD: bool = true;
@@ -246,6 +253,7 @@ std_types! {
 unsafe impl<T: DeviceCopy> DeviceCopy for Option<T> {
     const ZEROABLE: bool = false;
     const LEAVES: usize = 1 + T::LEAVES;
+    const HAS_LAYOUT: bool = false;
 
     fn device_type() -> Type {
         enum_type::<Self>(None, false, &[&[], &[member::<T>()]])
@@ -264,6 +272,7 @@ unsafe impl<T: DeviceCopy> DeviceCopy for Option<T> {
 unsafe impl<T: DeviceCopy, E: DeviceCopy> DeviceCopy for Result<T, E> {
     const ZEROABLE: bool = false;
     const LEAVES: usize = 1 + T::LEAVES + E::LEAVES;
+    const HAS_LAYOUT: bool = false;
 
     fn device_type() -> Type {
         enum_type::<Self>(None, false, &[&[member::<T>()], &[member::<E>()]])
@@ -298,6 +307,22 @@ unsafe impl DeviceCopy for Ordering {
 
     fn read_leaves(words: &mut Words<'_>) -> Self {
         words.word().cmp(&1)
+    }
+}
+
+// SAFETY: it has no bytes, as `()`.
+unsafe impl<T: ?Sized + Send + Sync + 'static> DeviceCopy for PhantomData<T> {
+    const ZEROABLE: bool = true;
+    const LEAVES: usize = 0;
+
+    fn device_type() -> Type {
+        <()>::device_type()
+    }
+
+    fn write_leaves(&self, _: &mut Leaves) {}
+
+    fn read_leaves(_: &mut Words<'_>) -> Self {
+        Self
     }
 }
 

@@ -60,7 +60,7 @@ impl Queue {
     /// let (index, mut out) = (Buffer::from(vec![1u32, 0]), Buffer::<u32>::zeroed(2)?);
     /// let explanation = Queue::new()?.explain(2, kernel!(|i| out[index[i] as usize] = 1))?;
     /// assert_eq!(explanation.checks.iter().map(|check| check.is_proved).collect::<Vec<_>>(), [true, false]);
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     ///
     /// # Errors

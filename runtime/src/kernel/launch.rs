@@ -115,7 +115,7 @@ impl Queue {
     /// let (a, mut b, scale) = (Buffer::from(vec![1.0f32, 2.0]), Buffer::<f32>::zeroed(2)?, 3.0);
     /// Queue::new()?.parallel_for(2, kernel!(|i| b[i] = scale * a[i]))?;
     /// assert_eq!(b.to_vec()?, [3.0, 6.0]);
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     ///
     /// # Errors

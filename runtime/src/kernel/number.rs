@@ -109,7 +109,7 @@ macro_rules! float {
         /// let mut x = Buffer::from(vec![3.0f32, 4.0]);
         /// normalise(&Queue::new()?, &mut x)?;
         /// assert_eq!(x.to_vec()?, [0.6, 0.8]);
-        /// # falx::Result::Ok(())
+        /// # Ok::<(), falx::Error>(())
         /// ```
         pub trait Float: Number + Neg<Output = Self> + super::operation::Whole + __FalxBuiltin {
             /// The distance from 1 to the next value.

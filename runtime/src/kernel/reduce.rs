@@ -133,7 +133,7 @@ impl Queue {
     /// queue.parallel_for(3, kernel!(|i| a[i] /= *total))?;
     /// let range = queue.reduce(3, (Min, Max), kernel!(|i| (a[i], a[i])))?;
     /// assert_eq!(range.get()?, (0.125, 0.5));
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     ///
     /// # Errors

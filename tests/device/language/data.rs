@@ -91,7 +91,8 @@ fn enums_are_read_from_buffers_and_captures() {
         let torn = queue.parallel_for(3, kernel!(|i| shapes[i / 2] = SHAPES[i])).unwrap_err();
         assert!(torn.to_string().contains("two work-items may touch the same one"), "{torn}");
         let mut options = Buffer::from(vec![Some(1u8)]);
-        let unknown = queue.parallel_for(1, kernel!(|i| options[i] = None)).unwrap_err();
+        let mut options = options.view_mut([1, 1])?;
+        let unknown = queue.parallel_for(1, kernel!(|i| options[[0, i]] = None)).unwrap_err();
         assert!(unknown.to_string().contains("does not tell the layout of `Option`"), "{unknown}");
         Ok(())
     });

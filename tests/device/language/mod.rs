@@ -24,8 +24,10 @@ macro_rules! agrees {
 
 mod captures;
 mod control;
+mod crates;
 mod data;
 mod functions;
+mod idioms;
 mod iterators;
 mod numbers;
 mod references;

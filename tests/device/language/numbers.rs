@@ -209,3 +209,13 @@ fn f64_is_refused_by_line_only_where_it_is_missing() {
         Ok(())
     });
 }
+
+#[test]
+fn wide_products_overflow_at_the_very_edge() {
+    agrees!(5, |i| {
+        let x = [i64::MIN, i64::MAX, -1, 1 << 32, -(1 << 31)][i];
+        let signs =
+            (x.wrapping_neg() >> 63, ((x >> 32) as i32).wrapping_mul(-1) >> 31, (i as i64 + 1).wrapping_sub(x) >> 63);
+        ([x.overflowing_mul(-1), x.overflowing_mul(x), x.overflowing_mul(1 << 32), i64::MIN.overflowing_mul(x)], signs)
+    });
+}

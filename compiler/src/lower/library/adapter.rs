@@ -69,6 +69,8 @@ impl Lowerer<'_> {
             ("map", [f], _) => Adapter::Map.of([this, f.clone()]),
             ("flatten", [], _) => Adapter::Flatten.of([this, Value::NONE]),
             ("flat_map", [f], _) => Adapter::Flatten.of([Adapter::Map.of([this, f.clone()]), Value::NONE]),
+            ("map_while", [f], _) => Adapter::MapWhile.of([this, f.clone()]),
+            ("scan", [state, f], _) => Adapter::MapWhile.of([this, f.clone(), state.clone()]),
             ("filter", [f], _) => Adapter::Filter.of([this, f.clone()]),
             ("filter_map", [f], _) => Adapter::FilterMap.of([this, f.clone()]),
             ("take_while", [f], _) => Adapter::TakeWhile.of([this, f.clone(), no.into()]),

@@ -172,7 +172,12 @@ impl<'a> Lowerer<'a> {
                 return self.partial_order(call.this.clone(), Place::Temp(other.clone())).map(Some);
             }
             // A struct's own unmarked `max` would look the same as that of `Ord`.
-            ("min" | "max", [other]) if !call.is_on_user_type(self)? => {
+            (name @ ("min" | "max"), [_]) if call.is_on_user_type(self)? => {
+                return Err(self.refuse(format!(
+                    "if this `{name}` is your own, mark its impl `#[device]`; if it is std's, write `Ord::{name}(a, b)`"
+                )));
+            }
+            ("min" | "max", [other]) => {
                 let (order, this) = (self.total_order(&this, other)?, self.load(&call.this)?);
                 let other = self.plain(other.clone())?;
                 return self.extreme(call.name == "max", order, this, other).map(Some);

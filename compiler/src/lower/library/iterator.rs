@@ -49,6 +49,8 @@ pub(in crate::lower) enum Adapter {
     /// `[inner, closure, has stopped]`
     TakeWhile,
     SkipWhile,
+    /// `[inner, closure]`, and for `scan` its state
+    MapWhile,
     /// `[inner, count]`
     Enumerate,
     Take,
@@ -236,6 +238,11 @@ impl Lowerer<'_> {
                 cx.store(second, Value::some(current))
             }),
             Adapter::Map => self.next(inner, done).and_then(|item| self.apply(second, vec![item])),
+            Adapter::MapWhile => {
+                let (item, state) = (self.next(inner, done)?, self.field_of(place, 0, 2)?);
+                let mapped = self.apply(second, state.map(Value::reference).into_iter().chain([item]).collect())?;
+                self.payload_or(mapped, |cx| cx.jump(done, Value::UNIT))
+            }
             Adapter::Zip => Ok(Value::tuple([self.next(inner, done)?, self.next(second, done)?])),
             Adapter::Chain => self.attempt(|cx, spent| cx.next(inner, spent), |cx| cx.next(second, done)),
             Adapter::Filter => self.looping(|cx, found| {

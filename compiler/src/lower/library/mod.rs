@@ -20,6 +20,7 @@ use super::value::{Kind, Value};
 use super::{Flow, Lowerer, Stop};
 use crate::facts::Callee;
 use crate::ir;
+use crate::syntax::Operator;
 use crate::types::{Nominal, Scalar, Type};
 
 /// A call of a method.
@@ -39,7 +40,10 @@ pub(super) struct Call<'a> {
 pub(super) fn changes_receiver(name: &str) -> bool {
     name.ends_with("_mut")
         || name.starts_with("sort")
-        || matches!(name, "as_mut_slice" | "fill" | "swap" | "reverse" | "copy_from_slice" | "take" | "replace")
+        || matches!(
+            name,
+            "as_mut_slice" | "fill" | "swap" | "reverse" | "copy_from_slice" | "take" | "replace" | "get_or_insert"
+        )
 }
 
 impl Call<'_> {
@@ -94,6 +98,7 @@ impl Lowerer<'_> {
             }
             _ => Ok(None),
         }?;
+        let is_scalar = own.is_none() && matches!(self.form(&call.this)?, Form::Scalar(_));
         match (own, call.name, call.args) {
             (Some(own), ..) => Ok(Some(own)),
             // A marked method of this name comes before those of std's traits.
@@ -102,6 +107,11 @@ impl Lowerer<'_> {
             (_, "into" | "try_into", []) => {
                 let this = self.load(&call.this)?;
                 self.conversion(call.name == "try_into", this, call.callee).map(Some)
+            }
+            (_, "neg", []) if is_scalar => self.load(&call.this).and_then(|this| self.negated(this, None)).map(Some),
+            (_, "not", []) if is_scalar => self.load(&call.this).and_then(|this| self.inverted(this, None)).map(Some),
+            (_, name, [other]) if is_scalar && let Some(op) = Operator::named(name) => {
+                self.load(&call.this).and_then(|this| self.operator(op, this, other.clone(), None)).map(Some)
             }
             _ => self.comparison_method(call),
         }
@@ -116,6 +126,12 @@ impl Lowerer<'_> {
         let target = |cx: &mut Self, reference: &Value| cx.deref_to(Place::Temp(reference.clone()), depth.unwrap_or(0));
         match (name, &args[..]) {
             ("drop", [_]) => return Ok(Value::UNIT),
+            ("once", [item]) => return Ok(Adapter::Once.of([Value::some(item.clone())])),
+            ("zip", [first, second]) if callee.path.is_some_and(|path| path.contains("iter::")) => {
+                return self
+                    .iterate(first.clone())
+                    .and_then(|first| Ok(Adapter::Zip.of([first, self.iterate(second.clone())?])));
+            }
             ("identity" | "black_box", [value]) => return Ok(value.clone()),
             ("from" | "try_from", [value]) => return self.conversion(name == "try_from", value.clone(), callee),
             ("swap", [a, b]) => {

@@ -96,6 +96,11 @@ impl Lowerer<'_> {
             ("unwrap", [], _) | ("expect", [_], _) => {
                 self.split(this, same, |cx, error| cx.unwrap_failed(call, &error))
             }
+            ("get_or_insert", [value], true) => {
+                let (place, is_none) = (self.mutable(call.place.clone())?, self.is_variant(&call.this, 0)?);
+                self.when(is_none, |cx| cx.store(&place, Value::some(value.clone())))?;
+                self.field(&place, 1, 0).map(Value::reference)
+            }
             ("unwrap_or", [other], _) => self.split(this, same, |_, _| Ok(other.clone())),
             ("unwrap_or_else", [f], _) => self.split(this, same, |cx, error| apply(cx, f, error)),
             ("unwrap_or_default", [], _) => self.split(this, same, |cx, _| cx.default_result(call.callee)),

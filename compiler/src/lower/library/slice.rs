@@ -61,14 +61,17 @@ impl Lowerer<'_> {
                 self.counted(len, |cx, k| cx.element(&this, k).and_then(|element| cx.store(&element, value.clone())))?;
                 Value::UNIT
             }
-            ("reverse", []) => {
-                let (half, last) = (self.b.binary_with(Binary::Div, len, 2), self.b.binary_with(Binary::Sub, len, 1));
-                self.counted(half, |cx, k| {
-                    let mirrored = cx.b.sub(last, k);
-                    let (a, b) = (cx.element(&this, k)?, cx.element(&this, mirrored)?);
-                    cx.swap(&a, &b)
-                })?;
-                Value::UNIT
+            ("reverse", []) => self.reverse(&this, zero, len)?,
+            (name @ ("rotate_left" | "rotate_right"), [amount]) => {
+                let (this, amount, is_left) = (self.mutable(this)?, self.scalar(amount)?, name == "rotate_left");
+                let (fits, rest) = (self.b.compare(Compare::Le, amount, len), self.b.sub(len, amount));
+                let message =
+                    if is_left { "assertion failed: mid <= self.len()" } else { "assertion failed: k <= self.len()" };
+                self.check(fits, Check::Panic, message, &[])?;
+                let middle = if is_left { amount } else { rest };
+                self.reverse(&this, zero, middle)?;
+                self.reverse(&this, middle, len)?;
+                self.reverse(&this, zero, len)?
             }
             ("copy_from_slice", [source]) => {
                 let source = self.target(source.clone())?;
@@ -100,6 +103,18 @@ impl Lowerer<'_> {
             }
             _ => return self.order_method(&this, len, call),
         }))
+    }
+
+    /// Reverses the elements in `start..end`.
+    fn reverse(&mut self, slice: &Place, start: ir::Value, end: ir::Value) -> Flow {
+        let (len, last) = (self.b.sub(end, start), self.b.binary_with(Binary::Sub, end, 1));
+        let half = self.b.binary_with(Binary::Div, len, 2);
+        self.counted(half, |cx, k| {
+            let (front, back) = (cx.b.add(start, k), cx.b.sub(last, k));
+            let (a, b) = (cx.element(slice, front)?, cx.element(slice, back)?);
+            cx.swap(&a, &b)
+        })?;
+        Ok(Value::UNIT)
     }
 
     /// An array of `len` elements from `element`.

@@ -86,10 +86,13 @@ pub trait Callable {
     const IS_STD: bool = false;
 }
 
+#[diagnostic::do_not_recommend]
 impl<C> Callable for (C, Known) {
     const IS_STD: bool = true;
 }
+#[diagnostic::do_not_recommend]
 impl<C> Callable for (C, Possible) {}
+#[diagnostic::do_not_recommend]
 impl<D> Callable for (Marked<D>, Foreign) {}
 
 pub struct Method(facts::Callee);

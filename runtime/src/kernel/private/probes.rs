@@ -6,7 +6,7 @@
 use std::any::type_name;
 use std::array::TryFromSliceError;
 use std::cmp::Ordering;
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::num::TryFromIntError;
 use std::ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive};
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use falx_compiler::types::Type;
 use super::{
     ConstantOf, Foreign, ImplFor, Implementor, Known, Link, Operands, Overload, Possible, Slot, function_item,
 };
-use crate::kernel::data::{Declared, Leaves, Primitive, as_scalar, nominal_of};
+use crate::kernel::data::{Declared, Leaves, Primitive, as_scalar, field, nominal_of, struct_type};
 use crate::kernel::{Atomic, DeviceCopy, Input, InputView, NdItem, Shared, SharedView, SubGroup};
 
 /// The types whose methods the compiler knows by name.
@@ -87,6 +87,30 @@ impl Slot<str> {
     }
 }
 
+const EXCERPT: usize = 8;
+
+/// What a message holds of a slice: its length and its first elements.
+pub struct Excerpt<T>((usize, [T; EXCERPT]));
+
+impl<T: Debug> Debug for Excerpt<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            (len, first) if *len <= first.len() => first[..*len].fmt(f),
+            (_, first) => f.debug_list().entries(first).finish_non_exhaustive(),
+        }
+    }
+}
+
+impl<T: DeviceCopy> Slot<[T]> {
+    pub fn decode(&self, words: &mut Words<'_>) -> Excerpt<T> {
+        Excerpt(DeviceCopy::read_leaves(words))
+    }
+
+    pub fn printed_type(&self) -> Option<Type> {
+        <(usize, [T; EXCERPT])>::ty()
+    }
+}
+
 impl<T> Slot<T> {
     pub fn decode(&self, words: &mut Words<'_>) -> T
     where
@@ -122,6 +146,12 @@ impl<T: DeviceCopy> __FalxConstant for [T] {
         self.iter().for_each(|element| element.write_leaves(&mut leaves));
         Constant::Data(Type::Array(Arc::new(T::device_type()), self.len()), leaves.into_vec())
     }
+}
+
+fn range_constant<T: DeviceCopy>(Range { start, end }: Range<T>) -> Constant {
+    let (mut leaves, ends) = (Leaves::new(), [field::<T>(0), field::<T>(size_of::<T>())]);
+    [start, end].write_leaves(&mut leaves);
+    Constant::Data(struct_type::<Range<T>>(&ends), leaves.into_vec())
 }
 
 /// A constant about whose type nothing is known: a number behind a type parameter, or a function.
@@ -165,6 +195,9 @@ rungs! {
     }
     __FalxText [F: Fn() -> &'static str + Copy] &&&&Slot<ConstantOf<F, &'static str>> {
         constant_fact(self) -> Fact = Fact::Constant(Constant::Text(self.evaluate()))
+    }
+    __FalxRange [F: Fn() -> Range<T> + Copy, T: DeviceCopy] &&&&Slot<ConstantOf<F, Range<T>>> {
+        constant_fact(self) -> Fact = Fact::Constant(range_constant(self.evaluate()))
     }
     __FalxReference ['a, F: Fn() -> &'a T + Copy, T: __FalxConstant + ?Sized] &&&Slot<ConstantOf<F, &'a T>> {
         constant_fact(self) -> Fact = Fact::Constant(Constant::Reference(Box::new(T::constant(self.evaluate()))))
