@@ -63,6 +63,19 @@ fn only_replacing_the_whole_buffer_clears_its_failure() {
 }
 
 #[test]
+fn a_failed_copy_does_not_spoil_what_replaced_it() {
+    each_device(|queue| {
+        let [good, mut failed, mut buffer] = buffers();
+        add(queue, &good, 5, &mut failed)?;
+        queue.copy(&failed, &mut buffer)?;
+        queue.fill(&mut buffer, 3)?;
+        assert_eq!(buffer.to_vec()?, [3; 4]);
+        assert_index(queue.wait(), 5);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_queue_reports_its_earliest_unseen_failure_once() {
     each_device(|queue| {
         let [good, mut a, mut b, mut c] = buffers();

@@ -144,7 +144,14 @@ impl Stream for ClStream {
         mark: bool,
     ) -> Enqueued {
         // SAFETY: the caller's promise.
-        unsafe { self.transfer(End::Host(from.cast_mut().cast()), End::of(to, offset), from.len(), blocking, mark) }
+        let marker = unsafe {
+            self.transfer(End::Host(from.cast_mut().cast()), End::of(to, offset), from.len(), blocking, mark)
+        }?;
+        // A blocking write may return once it has copied the source, before other queues see it. Intel's CPU runtime does.
+        if blocking == Blocking::Yes {
+            self.finish()?;
+        }
+        Ok(marker)
     }
 
     unsafe fn read(&self, from: &dyn Memory, offset: usize, to: *mut [u8], blocking: Blocking, mark: bool) -> Enqueued {

@@ -269,12 +269,12 @@ impl Places {
         (self.contents, self.host_freshness) = (Contents::Lost, Freshness::Stale);
     }
 
-    /// Distrusts what a command has brought to a place.
-    pub fn undo_transfers(&mut self, command: &Arc<Record>) {
+    /// Settles whether what a command was bringing to a place has arrived.
+    pub fn end_transfers(&mut self, command: &Arc<Record>, arrived: bool) {
         let mirrors = self.mirrors.iter_mut().filter_map(|mirror| mirror.freshness.as_mut());
         for freshness in mirrors.chain([&mut self.host_freshness]) {
             if matches!(freshness, Freshness::Arriving(transfer) if Arc::ptr_eq(transfer, command)) {
-                *freshness = Freshness::Stale;
+                *freshness = Freshness::of(arrived);
             }
         }
     }

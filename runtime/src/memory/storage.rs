@@ -152,7 +152,7 @@ impl Storage {
 
     fn stop(&self, obstacle: Obstacle) -> Stop {
         match obstacle {
-            Obstacle::Transfer(command) => Stop::Wait(command),
+            Obstacle::Transfer(command) => Stop::Arrival(self.clone(), command),
             Obstacle::Elsewhere => Stop::Fetch(self.clone()),
             Obstacle::Failed(error) => Stop::Failed(error),
         }
@@ -191,10 +191,23 @@ impl Storage {
         self.0.state.lock().places.fetch()
     }
 
+    /// Notes that what a command has enqueued so far has ended.
+    pub fn arrived(&self, command: &Arc<Record>) {
+        self.0.state.lock().places.end_transfers(command, true);
+    }
+
+    /// Notes that a command which was to replace the contents has failed, unless a later write has been submitted.
+    pub fn not_replaced(&self, command: &Arc<Record>) {
+        let mut state = self.0.state.lock();
+        if state.writer.as_ref().is_some_and(|writer| Arc::ptr_eq(writer, command)) {
+            state.places.lose();
+        }
+    }
+
     /// Notes that the driver may not have carried out a command.
     pub fn distrust(&self, command: &Arc<Record>, access: Access) {
         let places = &mut self.0.state.lock().places;
-        if access == Access::Read { places.undo_transfers(command) } else { places.lose() }
+        if access == Access::Read { places.end_transfers(command, false) } else { places.lose() }
     }
 
     /// Waits for the commands that the host has to follow, and returns the last writer.

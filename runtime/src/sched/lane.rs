@@ -147,6 +147,11 @@ impl Lane {
         self.channel.as_ref().map(|channel| channel.stream.native())
     }
 
+    /// Blocks until the calls that the stream has been given have ended.
+    pub(super) fn drain_stream(&self) -> Result<()> {
+        Ok(self.channel.as_ref().map_or(Ok(()), |channel| channel.stream.finish())?)
+    }
+
     /// Blocks until command `number` has ended, and meanwhile does the work that it waits for if nobody else is.
     #[inline]
     pub(super) fn wait(self: &Arc<Self>, number: u64, waiter: Waiter) {

@@ -45,6 +45,8 @@ pub(crate) type Step<T> = Result<T, Stop>;
 pub(crate) enum Stop {
     /// This command has to end first.
     Wait(Arc<Record>),
+    /// This command is moving this buffer, and that has to end first.
+    Arrival(Storage, Arc<Record>),
     /// This buffer has to be brought from another device to the host first.
     Fetch(Storage),
     Failed(Error),
@@ -54,7 +56,12 @@ impl Stop {
     /// Blocks until the obstacle is gone. The caller holds no lock.
     pub fn clear(self) -> Result<()> {
         match self {
-            Self::Wait(command) => {
+            // A command that has stopped half way may be waiting for a transfer of the caller's, so only its stream is
+            // waited for.
+            Self::Arrival(storage, command) if !command.is_issued() => {
+                command.lane.drain_stream().map(|()| storage.arrived(&command))
+            }
+            Self::Wait(command) | Self::Arrival(_, command) => {
                 command.wait_in_background();
                 Ok(())
             }

@@ -61,6 +61,10 @@ impl Record {
         Slot::new(self.slot.load(Relaxed))
     }
 
+    pub(super) fn is_issued(&self) -> bool {
+        self.lane.issued.load(Relaxed) >= self.number
+    }
+
     /// Whether the lane has issued a later command, so that a wait for this one may have to cover that too.
     pub fn is_overtaken(&self) -> bool {
         self.lane.issued.load(Relaxed) > self.number

@@ -147,7 +147,9 @@ impl Lane {
         if command.record.fault.get().is_none()
             && let Some(fault) = command.inherited_fault().or_else(own_fault)
         {
-            command.abort(fault);
+            let replaced = command.uses.iter().filter(|(_, access)| *access == Access::Overwrite);
+            replaced.for_each(|(storage, _)| storage.not_replaced(&command.record));
+            let _ = command.record.fault.set(fault);
         }
         if let Some(epilogue) = command.epilogue.take() {
             let storage = &command.uses[epilogue.buffer].0;
