@@ -20,3 +20,11 @@ pub fn peak_megabytes() -> Option<f64> {
     let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
     Some(kibibytes.parse::<f64>().ok()? * 1024.0 / 1e6)
 }
+
+/// The processor time that this process's threads have used, in microseconds, where Linux tells.
+pub fn processor_micros() -> Option<f64> {
+    let nanos = |thread: std::fs::DirEntry| {
+        std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split_whitespace().next()?.parse::<f64>().ok()
+    };
+    Some(std::fs::read_dir("/proc/self/task").ok()?.flatten().filter_map(nanos).sum::<f64>() / 1e3)
+}

@@ -4,7 +4,7 @@ use std::sync::{Mutex, RwLock};
 use std::time::{Duration, Instant};
 
 use falx::prelude::*;
-use falx::testing::each_device;
+use falx::testing::{each_device, skip};
 
 use crate::propagation::add;
 use crate::wrapper::Real;
@@ -97,7 +97,10 @@ fn eight_threads_on_several_devices_match_a_sequential_model() {
     each_device(|queue| {
         let mut queues = vec![Queue::on(queue.device())?, Queue::on(queue.device())?, Queue::on(&Device::host())?];
         if let Some(real) = Real::open(queue.device()) {
-            let device = real.wrap(false, None).device()?;
+            // A GPU is waited for in other ways than a CPU.
+            let mut wrapper = real.wrap(false, None);
+            wrapper.facts.kind = falx::DeviceKind::Gpu;
+            let device = wrapper.device()?;
             queues.extend([Queue::on(&device)?, Queue::on(&device)?]);
         }
         let new = |value| RwLock::new(Modelled { buffer: Buffer::from([value; LEN]), model: Some(vec![value; LEN]) });
@@ -132,7 +135,9 @@ fn eight_threads_on_several_devices_match_a_sequential_model() {
 #[test]
 fn commands_without_a_wait_do_not_pile_up() {
     each_device(|queue| {
-        let Some(real) = Real::open(queue.device()) else { return falx::testing::skip(queue, "no driver") };
+        let Some(real) = Real::open(queue.device()) else {
+            return skip(queue, "the host has no driver objects to count");
+        };
         let wrapper = real.wrap(false, None);
         let queue = Queue::on(&wrapper.device()?)?;
         let mut most = 0;
@@ -142,5 +147,25 @@ fn commands_without_a_wait_do_not_pile_up() {
         }
         assert!(most < 5000, "{most} driver objects were alive at once");
         queue.wait()
+    });
+}
+
+#[test]
+fn a_range_may_have_more_than_2_to_the_32_items() {
+    each_device(|queue| {
+        let facts = queue.device().facts();
+        let is_slow = queue.device().is_host() && cfg!(debug_assertions);
+        if is_slow || ["Oclgrind", "rusticl", "Portable Computing Language"].contains(&&*facts.platform) {
+            return skip(queue, "four billion work-items take too long");
+        }
+        let (items, mut last) = ((1usize << 32) + 3, Buffer::from([0u64]));
+        queue.parallel_for(
+            items,
+            kernel!(|i| if i == items - 1 {
+                last[0] = i as u64;
+            }),
+        )?;
+        assert_eq!(last.get(0)?, (1 << 32) + 2);
+        Ok(())
     });
 }

@@ -1,7 +1,8 @@
-//! The cost of one small launch against the raw OpenCL call, and the memory that a million launches take.
+//! The cost of one small launch against the raw OpenCL call, the memory that a million launches take, and the
+//! processor time that a long wait takes.
 
 use falx::prelude::*;
-use falx_benches::meter::{median, micros, peak_megabytes};
+use falx_benches::meter::{median, micros, peak_megabytes, processor_micros};
 use falx_benches::raw::Raw;
 
 const ITEMS: usize = 256;
@@ -54,5 +55,22 @@ fn main() -> falx::Result<()> {
     if let (Some(early), Some(late)) = (peak_after(50_000)?, peak_after(1_000_000)?) {
         println!("peak memory without a wait: {early:.1} MB after 50,000 launches, {late:.1} MB after a million more");
     }
-    queue.wait()
+    long_wait(&queue)
+}
+
+/// Prints the cores that the process uses during a kernel of one work-item. On a CPU device, the kernel takes one.
+fn long_wait(queue: &Queue) -> falx::Result<()> {
+    let mut state = Buffer::from([1u32]);
+    let mut spin = |steps: u32| {
+        let step = kernel!(|i| for _ in 0..steps {
+            state[i] = state[i].wrapping_mul(747_796_405) ^ (state[i] >> 15);
+        });
+        queue.parallel_for(1, step)?.wait()
+    };
+    spin(1)?;
+    let (before, wall, after) = (processor_micros(), micros(|| spin(200_000_000))?, processor_micros());
+    if let (Some(before), Some(after)) = (before, after) {
+        println!("a wait of {:.0} ms used {:.2} cores", wall / 1e3, (after - before) / wall);
+    }
+    Ok(())
 }

@@ -4,7 +4,9 @@ use falx::prelude::*;
 use falx_benches::meter::{median, micros};
 use falx_benches::raw::Raw;
 
-const WAYS: [&str; 4] = ["upload", "read-back", "pinned upload", "pinned read-back"];
+/// Each way, and which of the raw ways it is held against.
+const WAYS: [(&str, usize); 5] =
+    [("upload", 0), ("read-back", 1), ("pinned upload", 2), ("pinned early upload", 2), ("pinned read-back", 3)];
 
 /// One time for each way. Before each read-back a one-byte fill makes the device's copy the only one.
 fn with_falx(
@@ -12,15 +14,16 @@ fn with_falx(
     host: &mut [u8],
     plain: &mut Buffer<u8>,
     pinned: &mut Buffer<u8>,
-) -> falx::Result<[f64; 4]> {
+) -> falx::Result<[f64; 5]> {
     let upload = micros(|| plain.write_from(0, host))?;
     queue.fill_range(plain, ..1, 1)?.wait()?;
     let read_back = micros(|| plain.read_into(0, host))?;
     pinned.write()?[0] = 2;
-    let pinned_upload = micros(|| queue.upload(pinned)?.wait())?;
+    let pinned_upload = micros(|| plain.write_from(0, &pinned.read()?))?;
+    let early_upload = micros(|| queue.upload(pinned)?.wait())?;
     queue.fill_range(pinned, ..1, 3)?.wait()?;
     let pinned_read_back = micros(|| pinned.read().map(|bytes| assert_eq!(bytes[0], 3)))?;
-    Ok([upload, read_back, pinned_upload, pinned_read_back])
+    Ok([upload, read_back, pinned_upload, early_upload, pinned_read_back])
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -29,7 +32,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let raw = Raw::beside(&queue).ok_or("this benchmark needs an OpenCL device")?;
     println!("{}", queue.device());
     if queue.device().shares_host_memory()? {
-        println!("The device works in place: the pinned ways copy nothing, and the others copy to and from a slice.");
+        println!("The device works in place: the last two ways copy nothing, and the others copy a slice.");
     }
     println!("bytes,way,falx_us,raw_us,speed_ratio");
     let (on_device, staging) = (raw.buffer(largest), raw.pinned(largest));
@@ -46,8 +49,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             }
             rounds.push((own, direct));
         }
-        for (index, way) in WAYS.iter().enumerate() {
-            let (own, direct) = rounds[2..].iter().map(|(own, direct)| (own[index], direct[index])).unzip();
+        for (index, (way, against)) in WAYS.into_iter().enumerate() {
+            let (own, direct) = rounds[2..].iter().map(|(own, direct)| (own[index], direct[against])).unzip();
             let (own, direct) = (median(own), median(direct));
             println!("{bytes},{way},{own:.2},{direct:.2},{:.2}", direct / own);
         }
