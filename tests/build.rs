@@ -16,7 +16,7 @@ const SOURCES: &[(&str, &[&str])] = &[
     ("corpus/builtins", EVERY_WAY),
     ("corpus/language", EVERY_WAY),
     ("corpus/parallel", EVERY_WAY),
-    ("corpus/pointer_table", EVERY_WAY),
+    ("corpus/pointers", EVERY_WAY),
     ("corpus/simulation", EVERY_WAY),
     ("corpus/version2", &["2.0-O0", "2.0-O2"]),
     ("corpus/wide", EVERY_WAY),

@@ -11,7 +11,8 @@ mod cstring;
 mod library;
 mod math;
 
-use falx_spirv::{Builder, Module, status};
+use falx_spirv::status::{self, Guard};
+use falx_spirv::{Builder, Module};
 
 pub use choice::{Choice, ChoiceError, Decision, Mode, Path, Reason, Report};
 pub use falx_spirv::Error;
@@ -33,6 +34,11 @@ pub struct Linked {
 /// # Errors
 /// Fails if a kernel uses an import that no library defines, or declares a library's function with the wrong type.
 pub fn link(module: &Module, extensions: &str, choice: &Choice) -> Result<Linked, Error> {
+    link_guarded(module, extensions, choice, Guard::Device)
+}
+
+/// As [`link`], with a choice of who skips a kernel after a failure.
+pub fn link_guarded(module: &Module, extensions: &str, choice: &Choice, guard: Guard) -> Result<Linked, Error> {
     let mut module = module.clone();
     module.strip();
     let mut report = Report::default();
@@ -52,6 +58,6 @@ pub fn link(module: &Module, extensions: &str, choice: &Choice) -> Result<Linked
     if !report.decisions().is_empty() {
         module = falx_spirv::link(&[&module, &fallbacks])?;
     }
-    let can_fail = status::instrument(&mut module)?;
+    let can_fail = status::instrument(&mut module, guard)?;
     Ok(Linked { module, report, can_fail })
 }

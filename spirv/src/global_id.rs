@@ -13,7 +13,7 @@ impl Module {
     /// Makes the kernels independent of the driver's global id, for launches with whole groups and no offset.
     ///
     /// PoCL 7.1 gives the first work-item of each group a wrong global id in a kernel with a barrier under a condition.
-    /// The entry guard is such a condition, and PoCL adds barriers to loops by itself.
+    /// No kernel is safe from that, since PoCL adds barriers to loops by itself.
     pub fn derive_global_id(&mut self) {
         let Some(global) = self.built_in_variable(BuiltIn::GlobalInvocationId) else { return };
         let parts = [BuiltIn::WorkgroupId, BuiltIn::WorkgroupSize, BuiltIn::LocalInvocationId];

@@ -1,6 +1,7 @@
 //! Reads and links small modules that are written with rspirv's builder, some of them wrong.
 
 use falx_spirv::opencl_c::{Dialect, kernel_name, translate};
+use falx_spirv::status::{Guard, instrument};
 use falx_spirv::{Error, Feature, Module, link};
 use rspirv::binary::Assemble;
 use rspirv::dr::{Builder, Operand};
@@ -187,5 +188,5 @@ fn calls_that_multiply_code_are_refused_quickly() {
         kernel(b, "k", |b, _, _| call(b, callee));
     })
     .unwrap();
-    assert!(matches!(falx_spirv::status::instrument(&mut module), Err(Error::TooLarge { .. })));
+    assert!(matches!(instrument(&mut module, Guard::Device), Err(Error::TooLarge { .. })));
 }

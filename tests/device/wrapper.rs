@@ -59,7 +59,7 @@ impl Real {
     /// A plugin with this one device, which poses as having memory of its own unless `in_place`.
     pub fn wrap(self: &Arc<Self>, in_place: bool, failing: Option<usize>) -> Wrapper {
         let log = Arc::new(Log { failing, ..Log::default() });
-        Wrapper { facts: self.facts.clone(), real: self.clone(), log, in_place }
+        Wrapper { facts: self.facts.clone(), real: self.clone(), log, in_place, library: None }
     }
 }
 
@@ -67,6 +67,8 @@ impl Real {
 pub struct Wrapper {
     pub facts: DeviceFacts,
     pub log: Arc<Log>,
+    /// What the wrapped driver poses as having built in. It is linked into each SPIR-V module.
+    pub library: Option<falx::spirv::Module>,
     real: Arc<Real>,
     in_place: bool,
 }
@@ -145,6 +147,14 @@ impl Context for Wrapper {
 
     fn build(&self, code: Code<'_>, options: &BuildOptions) -> Result<Box<dyn Program>> {
         self.log.call(if let Code::Binary(_) = code { "load" } else { "build" })?;
+        let linked = match (code, &self.library) {
+            (Code::Spirv(words), Some(library)) => {
+                let module = falx::spirv::Module::from_words(words).unwrap();
+                Some(falx::spirv::link(&[&module, library]).unwrap().to_words())
+            }
+            _ => None,
+        };
+        let code = linked.as_deref().map_or(code, Code::Spirv);
         let mut programs = self.real.programs.lock().unwrap();
         let key = format!("{code:?}{options:?}");
         if !programs.contains_key(&key) {

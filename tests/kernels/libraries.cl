@@ -41,3 +41,8 @@ kernel void strings(global uchar *out, global const uchar *in, int count) {
     out[9] = __devicelib_memcmp(own, in, 8) > 0;
     out[10] = __devicelib_memcmp(in, own, 8) < 0;
 }
+
+kernel void sines(global float *out, float x) {
+    out[0] = __devicelib_sinf(x);
+    out[1] = __devicelib_sin(x);
+}

@@ -132,7 +132,12 @@ impl DeviceKernel {
         self.0.program.libraries()
     }
 
-    pub fn has_status(&self) -> bool {
+    /// Whether the kernel skips itself after a predecessor's failure.
+    pub fn has_guard(&self) -> bool {
+        self.0.program.0.guard == falx_spirv::status::Guard::Device
+    }
+
+    fn has_status(&self) -> bool {
         self.0.program.0.has_status
     }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use falx_devicelib::{Linked, Report};
 use falx_plugin::{BuildOptions, Code, FloatConfig, SubGroupKind, Version};
 use falx_spirv::opencl_c::{self, Dialect};
+use falx_spirv::status::Guard;
 use falx_spirv::{Feature, Module};
 
 pub use cache::{CacheUsage, ProgramCache};
@@ -35,6 +36,7 @@ struct Built {
     libraries: Report,
     /// Whether the kernels have the two hidden parameters, as all do that come from SPIR-V.
     has_status: bool,
+    guard: Guard,
     can_fail: bool,
     may_loop: bool,
     is_translated: bool,
@@ -71,6 +73,10 @@ fn supports(facts: &DeviceFacts, feature: Feature, is_translated: bool) -> bool 
     }
 }
 
+pub(crate) fn is_pocl(facts: &DeviceFacts) -> bool {
+    facts.platform == "Portable Computing Language"
+}
+
 fn float_options(facts: &DeviceFacts, floats: FloatMode) -> BuildOptions {
     let can_round = facts.f32.config.contains(FloatConfig::CORRECTLY_ROUNDED_DIVIDE_SQRT);
     BuildOptions { correctly_rounded_divide_sqrt: can_round && floats == FloatMode::Exact, ..BuildOptions::default() }
@@ -82,11 +88,13 @@ impl Queue {
         let device = self.opened().ok_or_else(|| self.device().unsupported("precompiled modules"))?;
         let facts = &*device.facts;
         let extensions = facts.extensions.iter().collect::<Vec<_>>().join(" ");
+        // The guard puts all of a kernel's barriers under a condition, and PoCL miscompiles such kernels in several ways.
+        let guard = if is_pocl(facts) { Guard::Host } else { Guard::Device };
         let Linked { mut module, report, can_fail } = tracing::debug_span!("link")
-            .in_scope(|| falx_devicelib::link(module, &extensions, &self.settings().devicelib))?;
+            .in_scope(|| falx_devicelib::link_guarded(module, &extensions, &self.settings().devicelib, guard))?;
         report.decisions().iter().for_each(|decision| tracing::info!(device = facts.name, "{decision}"));
 
-        if facts.platform == "Portable Computing Language" && !facts.spirv_versions.is_empty() {
+        if is_pocl(facts) && !facts.spirv_versions.is_empty() {
             module.derive_global_id();
         }
         let is_translated = !takes_spirv(facts, &mut module);
@@ -120,6 +128,7 @@ impl Queue {
             device,
             libraries: report,
             has_status: true,
+            guard,
             can_fail,
             may_loop: module.may_loop(),
             is_translated,
@@ -138,6 +147,7 @@ impl Queue {
             device,
             libraries,
             has_status: false,
+            guard: Guard::Host,
             can_fail: false,
             may_loop: true,
             is_translated: false,

@@ -74,7 +74,7 @@ impl Queue {
 /// As for [`Queue::submit`].
 #[inline]
 unsafe fn enqueue(command: &mut Enqueuer<'_>, uses: &[Use<'_>], dispatches: &[Dispatch<'_>]) -> Step<()> {
-    if dispatches.iter().any(|dispatch| !dispatch.kernel.has_status()) {
+    if dispatches.iter().any(|dispatch| !dispatch.kernel.has_guard()) {
         command.require_settled_causes()?;
     }
     let mut memories = SmallVec::<[_; 8]>::new();

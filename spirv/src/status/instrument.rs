@@ -16,12 +16,21 @@ use crate::inline::Inliner;
 use crate::ir::{Arg, Function, Id, Inst, Module};
 use crate::{Error, Result, Scalar, cfg};
 
+/// Who keeps a kernel from running after a predecessor has failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guard {
+    /// The kernel, which looks at the flags that its ticket names.
+    Device,
+    /// The host, which launches it only once its predecessors have ended well. The kernel's control flow stays as it is.
+    Host,
+}
+
 /// Appends the arena and the ticket to the parameters of every kernel, defines the [imports](super) that reach them,
 /// and [strips](Module::strip) the module. Returns whether a kernel can fail.
 ///
 /// # Errors
 /// Fails if one of those imports has the wrong type, or if inlining makes the code too large.
-pub fn instrument(module: &mut Module) -> Result<bool> {
+pub fn instrument(module: &mut Module, guard: Guard) -> Result<bool> {
     let imports = imports(module)?;
     let fallible = module.functions_reaching(|inst| inst.callee().is_some_and(|id| imports.contains_key(&id)));
     let can_fail = module.entries.iter().any(|entry| fallible.contains(&entry.function));
@@ -40,8 +49,11 @@ pub fn instrument(module: &mut Module) -> Result<bool> {
         let source = module.functions[&module.entries[index].function].clone();
         let mut kernel = inliner.flatten(module, &source, &hidden)?;
         let [arena, ticket] = [0, 1].map(|hidden| Value::of(&kernel.parameters[source.parameters.len() + hidden]));
-        Status { arena, ticket }.rewrite(&mut Builder::new(module), &mut kernel, &imports);
-        // The guard goes inside a rendezvous: with it outside, PoCL 7.1's compiler crashes.
+        let (status, mut b) = (Status { arena, ticket }, Builder::new(module));
+        if guard == Guard::Device {
+            status.guard(&mut b, kernel.blocks[0].label);
+        }
+        status.rewrite(&mut b, &mut kernel, &imports);
         if let Some(stop) = stop {
             define_stop(module, &mut kernel, stop);
         }
@@ -117,7 +129,6 @@ struct Status {
 
 impl Status {
     fn rewrite(self, b: &mut Builder<'_>, kernel: &mut Function, imports: &HashMap<Id, &str>) {
-        self.guard(b, kernel.blocks[0].label);
         for block in kernel.blocks.drain(..) {
             b.start(block.label);
             for inst in block.insts {

@@ -20,7 +20,7 @@ mod rendezvous;
 
 use std::num::NonZeroU16;
 
-pub use instrument::instrument;
+pub use instrument::{Guard, instrument};
 pub use record::{Assertion, Record, write_assertion};
 
 /// The import that claims the values of a launch's record.

@@ -19,7 +19,7 @@ macro_rules! corpus {
         }
     )*};
 }
-corpus!(algebra builtins language parallel pointer_table simulation version2 wide);
+corpus!(algebra builtins language parallel pointers simulation version2 wide);
 
 fn compare(name: &str, source: &str) {
     let source = source.replace("#include \"common.h\"", include_str!("../../kernels/corpus/common.h"));
@@ -29,8 +29,8 @@ fn compare(name: &str, source: &str) {
     let modules: Vec<_> = ways.filter_map(|way| Some((way.1, module(name, way.1)?))).collect();
     let Some((_, first)) = modules.first() else { return };
     each_driver(|queue| {
-        if name.ends_with("pointer_table") && ["rusticl", "Oclgrind"].contains(&&*queue.device().facts().platform) {
-            return falx::testing::skip(queue, "the driver crashes on any table of pointers, from source too");
+        if name.ends_with("pointers") && ["rusticl", "Oclgrind"].contains(&&*queue.device().facts().platform) {
+            return falx::testing::skip(queue, "the driver crashes on tables of pointers, from source too");
         }
         let mut faults = Vec::new();
         for signature in first.spirv().unwrap().kernels()? {

@@ -2,7 +2,6 @@
 
 typedef struct __attribute__((packed)) { char tag; int value; short more; uchar last; } Packed;
 typedef struct { short weight; float2 point; long id; } Entry;
-typedef struct Link { struct Link *next; int value; } Link;
 
 constant Entry ENTRIES[3] = {{-3, (float2)(1.5f, -2), 1l << 40}, {7, (float2)(0, 4), -5}, {0}};
 constant char GREETING[] = "grüße \"?\?/\" \\";
@@ -60,15 +59,6 @@ kernel void layouts(global Packed *packed, global int *out, char small, short2 p
     int zeros[24] = {0};
     zeros[GID % 24] = small;
     out[GID] = pun.bits + zeros[own.last % 24] + (int)wide;
-}
-
-kernel void lists(global int *data) {
-    Link links[4];
-    for (int k = 0; k < 4; k++) links[k] = (Link){k == GID % 4 ? 0 : &links[(k + 1) % 4], data[GID + 256 * k] >> 4};
-    int sum = 0;
-    for (Link *link = links; link; link = link->next) sum += link->value;
-    global int *cursor = GID & 1 ? data + GID : data + 256 + GID;
-    *cursor = sum + (int)(cursor - data);
 }
 
 kernel void narrow(global char *bytes, global ushort *shorts, global int *out) {

@@ -103,3 +103,16 @@ kernel void geometry_2d(global uint *out) {
         out[at++] = get_local_size(axis) + 100 * get_num_groups(axis) + get_global_offset(axis);
     }
 }
+
+kernel void branch_after_barrier(global int *data) {
+    local int tile[64];
+    tile[LID] = data[GID];
+    SYNC;
+    if (LID == 5) data[GID] = tile[9];
+}
+
+kernel void branch_after_loop(global const float *in, global float *out, int n) {
+    float sum = 0;
+    for (int k = 0; k < n; k++) sum += in[k * 256 + GID];
+    if (sum > 0) out[GID] = sum;
+}

@@ -40,7 +40,8 @@ fn build(spirv: &[u8], binary: Option<&[u8]>, flags: &str, wide_offsets: bool, l
         ZE_RESULT_ERROR_MODULE_BUILD_FAILURE,
         "Intel's compiler would replace the body of {ASSERT}"
     );
-    let mut options = Vec::new();
+    // Without it, Intel's CPU runtime lacks the atomics for generic pointers, which a GPU has.
+    let mut options = vec!["-cl-std=CL3.0"];
     for flag in flags.split_whitespace() {
         match flag {
             // A CPU divides correctly anyway, and Intel's CPU runtime does not offer the flag.
