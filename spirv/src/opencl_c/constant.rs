@@ -190,14 +190,9 @@ impl Unit<'_> {
         None
     }
 
-    /// The string at `address`, as a literal.
-    pub(super) fn string(&self, address: Address) -> Result<String> {
+    /// The bytes of the string at `address`.
+    pub(super) fn string(&self, address: Address) -> Result<Vec<u8>> {
         let (_, image) = self.image(address.table)?;
-        let bytes = image.bytes.iter().skip(address.offset as usize).take_while(|byte| **byte != 0);
-        let escape = |byte: &u8| match byte {
-            b' '..=b'~' if !br#""\?"#.contains(byte) => char::from(*byte).to_string(),
-            _ => format!("\\{byte:03o}"),
-        };
-        Ok(format!("\"{}\"", bytes.map(escape).collect::<String>()))
+        Ok(image.bytes.into_iter().skip(address.offset as usize).take_while(|byte| *byte != 0).collect())
     }
 }

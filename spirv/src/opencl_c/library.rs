@@ -7,7 +7,7 @@ use super::function::Writer;
 use super::memory::Place;
 use super::refuse;
 use crate::ir::{Id, Inst, Type};
-use crate::{Result, Scalar, Space};
+use crate::{Result, Scalar};
 
 /// The index of the first operand after the set and the instruction's number.
 const FIRST: usize = 2;
@@ -17,7 +17,7 @@ impl Writer<'_, '_> {
         (inst.op == Op::ExtInst).then(|| match Std::from_u32(inst.word(1)) {
             None => refuse(format!("OpenCL.std has no instruction {}", inst.word(1))),
             Some(Std::prefetch) => Ok(()),
-            Some(Std::printf) => self.printf(inst),
+            Some(Std::printf) => self.printf(inst, FIRST),
             Some(Std::vloadn) => {
                 self.vector_place(inst, FIRST, inst.ty, false).and_then(|place| self.read(inst, &place))
             }
@@ -96,23 +96,5 @@ impl Writer<'_, '_> {
         let mode = if inst.args.len() > FIRST + 3 { rounding(inst.word(FIRST + 3))? } else { "" };
         self.line(format_args!("{verb}_{halves}{mode}({data}, {offset}, ({space} half *){pointer});"));
         Ok(())
-    }
-
-    /// Drivers want the format and the `%s` arguments as literals.
-    fn printf(&mut self, inst: &Inst) -> Result<()> {
-        let mut arguments = String::new();
-        for id in inst.ids_from(FIRST) {
-            let address = self.unit.address(id, |id| self.defs.get(&id).copied());
-            arguments += &match address.and_then(|address| self.unit.string(address).ok()) {
-                Some(text) => text,
-                None => match self.value(id)? {
-                    string if string.space == Some(Space::Constant) => format!("(constant char *){string}"),
-                    value => value.text,
-                },
-            };
-            arguments += ", ";
-            self.unit.check_size(&arguments)?;
-        }
-        self.define(inst, format_args!("printf({})", arguments.trim_end_matches(", ")))
     }
 }

@@ -15,6 +15,7 @@ mod image;
 mod library;
 mod memory;
 mod prepare;
+mod printf;
 mod spaces;
 mod types;
 
