@@ -37,24 +37,22 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     let published: Vec<&Package> =
         workspace.metadata.packages.iter().filter(|package| package.publish.is_none()).collect();
     let selection = published.iter().map(|package| format!("--package={}", package.name));
-    // Cargo would reuse what it unpacked of an earlier package of the same version, unless the folder differs.
-    let target = tempfile::tempdir_in(workspace.fresh_folder("package")?)?;
+    // Sharing the workspace's folder saves building the other makers' crates again.
+    let target = workspace.target();
     let cargo = || {
         let mut cargo = workspace.cargo();
-        cargo
-            .env("CARGO_TARGET_DIR", target.path())
-            .env("CARGO_INCREMENTAL", "0")
-            .env("CARGO_PROFILE_DEV_DEBUG", "false");
+        cargo.env("CARGO_TARGET_DIR", target).env("CARGO_INCREMENTAL", "0").env("CARGO_PROFILE_DEV_DEBUG", "false");
         cargo
     };
-    show(cargo().args(["package", "--allow-dirty"]).args(selection))?;
+    // The builds below cover every package, so cargo need not build each one as well.
+    show(cargo().args(["package", "--allow-dirty", "--no-verify"]).args(selection))?;
 
-    // Cargo has unpacked each package to verify it. Outside the checkout, those copies stand in for the registry.
+    // Unpacked outside the checkout, the packages stand in for the registry.
     let outside = tempfile::tempdir()?;
     let mut patches = String::from("[patch.crates-io]\n");
     for package in &published {
         let unpacked = outside.path().join(&*package.name);
-        let archive = target.path().join(format!("package/{}-{}.crate", package.name, package.version));
+        let archive = target.join(format!("package/{}-{}.crate", package.name, package.version));
         fs::create_dir(&unpacked)?;
         show(Command::new("tar").arg("-xzf").arg(archive).arg("--strip-components=1").current_dir(&unpacked))?;
         for licence in LICENCES {
