@@ -141,6 +141,8 @@ impl Compiler {
         clang.args(["-c", "-emit-llvm", "-target", "spir64", "-cl-kernel-arg-info", "-x", "cl"]);
         clang.arg(if self.standard == Standard::Cl12 { "-cl-std=CL1.2" } else { "-cl-std=CL2.0" });
         clang.arg(if self.is_unoptimized { "-O0" } else { "-O2" });
+        // By C's rules, a plain `inline` function that is not inlined has no definition.
+        clang.arg("-Dinline=inline __attribute__((always_inline))");
         if tools.needs_typed_pointers() {
             clang.args(["-Xclang", "-no-opaque-pointers"]);
         }

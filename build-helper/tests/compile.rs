@@ -49,6 +49,24 @@ fn code_that_the_optimiser_makes_untranslatable_still_compiles() {
 }
 
 #[test]
+fn inline_functions_and_helpers_neither_go_missing_nor_clash() {
+    let source = "inline uint turn(uint x, uint n) { return x << (n & 31) | x >> (-n & 31); }\n\
+                  kernel void NAME(global uint *a) { a[0] = turn(a[1], a[2]); }";
+    let ways = [
+        Compiler::new(),
+        Compiler::new(),
+        Compiler::new().optimize(false),
+        Compiler::new().flag("-Xclang").flag("-disable-llvm-passes"),
+    ];
+    let mut modules = Vec::new();
+    for (index, compiler) in ways.into_iter().enumerate() {
+        let Some(outcome) = compile(compiler.define(&format!("NAME=k{index}")), source) else { return };
+        modules.push(Module::from_bytes(&outcome.unwrap().spirv).unwrap());
+    }
+    assert_eq!(falx_spirv::link(&modules.iter().collect::<Vec<_>>()).unwrap().imports(), []);
+}
+
+#[test]
 fn the_header_declares_every_library_function() {
     // Only a function that is declared can be called with too few arguments.
     let symbols: Vec<String> = Library::ALL.into_iter().flat_map(Library::functions).collect();

@@ -248,6 +248,12 @@ impl Reader {
         if module.entries.is_empty() && module.linkage.is_empty() {
             return Err(Error::Truncated("before any kernel or exported symbol".into()));
         }
+        // Each module brings its own copy of C's inline functions and of llvm-spirv's helpers. They must not clash.
+        let Module { linkage, functions, .. } = &mut self.module;
+        linkage.retain(|id, linkage| {
+            let is_own_copy = linkage.kind == LinkageType::Import || linkage.name.starts_with("spirv.llvm_");
+            !is_own_copy || functions.get(id).is_none_or(|function| function.blocks.is_empty())
+        });
         self.module.functions.values_mut().for_each(crate::cfg::sort);
         check::check(&self.module)?;
         Ok(self.module)

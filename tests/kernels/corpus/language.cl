@@ -33,9 +33,9 @@ kernel void swaps(global long *data, int n) {
         ulong first = a;
         a = b, b = c, c = first + k;
     }
-    switch (c >> 2 & 0x300000001) {
+    switch (c & 0x8000000100000001) {
     case 0x100000000: a = ~a; break;
-    case 0x300000001: a *= b; break;
+    case 0x8000000100000001: a *= b; break;
     case 1: a /= b | 1; break;
     }
     data[GID] = a - 2 * b + 3 * c;
