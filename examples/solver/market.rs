@@ -35,7 +35,8 @@ impl Line<'_> {
 
 /// Entries that are given twice add up, as is the custom.
 pub fn parse(text: &str) -> Result<Matrix, String> {
-    let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let lines = text.split(['\n', '\r']).zip(1..);
     let mut lines = lines.map(|(line, number)| Line { number, words: line.split_whitespace().collect() });
     let banner = lines.find(|line| !line.words.is_empty()).ok_or("the file is empty")?;
     let kind = banner.words.join(" ").to_lowercase();
@@ -95,7 +96,7 @@ mod tests {
         for text in [
             CLEAN.into(),
             format!("\u{feff}{}", CLEAN.replace('\n', " \r\n\r\n% Größe\r\n")),
-            CLEAN.replace("real", "INTEGER").replace(' ', "\t"),
+            CLEAN.replace("real", "INTEGER").replace(' ', "\t").replace('\n', "\r"),
             CLEAN.replace("2 1 -1", "1 2 -1.").replace("30", "+.3D+02 % last"),
             CLEAN.replace("symmetric\n2 2 3\n1 1 4", "general\n2 2 5\n1 2 -1\n1 1 1\n1 1 3"),
         ] {

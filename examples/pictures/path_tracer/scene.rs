@@ -2,7 +2,7 @@
 
 use falx::prelude::*;
 
-use crate::vector::{Random, Vec3};
+use super::vector::{Random, Vec3};
 
 /// A ray meets nothing nearer than this, so that it can leave a surface.
 const NEAREST: f32 = 1e-3;
