@@ -5,9 +5,10 @@ use crate::{Selection, files};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use falx::KernelFacts;
-use falx::devicelib::{self, Library, Mode};
+use falx::devicelib::{Library, Mode};
 use falx_build::{Compiled, Compiler};
 use falx_spirv::opencl_c::{self, Dialect};
+use falx_spirv::status::Guard;
 use serde::Serialize;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -94,8 +95,8 @@ impl Translate {
             }
         }
         let dialect = if self.nvidia { Dialect::Nvidia } else { Dialect::Standard };
-        let source =
-            devicelib::link(&module, "", &choice).and_then(|linked| opencl_c::translate(&linked.module, dialect));
+        let source = falx::math::link(&module, "", &choice, Guard::Device)
+            .and_then(|linked| Ok(opencl_c::translate(&linked.module, dialect)?));
         let source = source.with_context(|| self.file.display().to_string())?;
         match self.output {
             Some(path) => files::write(&path, source.as_bytes(), &[self.file]),

@@ -249,6 +249,21 @@ impl Work {
         passes::simplify(f).map(|f| Self { f })
     }
 
+    /// A module that exports this work as the function `symbol`. The work takes an [`Argument::Pair`] of scalars, of
+    /// which the function takes the second only if it is used. It gives one scalar, touches no memory, and has no check
+    /// that can fail: they are all left out.
+    ///
+    /// # Errors
+    /// Fails only on a fault in falx.
+    pub fn export(&self, symbol: &str) -> Result<Vec<u32>, Error> {
+        let unchecked = rewrite(&self.f, |b: &mut Builder, item: Item| match item.op {
+            Op::Check(_) => item.args[0],
+            _ => item.keep(b),
+        });
+        let f = passes::finish_export(passes::simplify(unchecked)?)?;
+        Ok(emit::export(&f, symbol))
+    }
+
     /// The module for one shape and one device.
     ///
     /// # Errors

@@ -34,17 +34,29 @@ pub struct Linked {
 /// # Errors
 /// Fails if a kernel uses an import that no library defines, or declares a library's function with the wrong type.
 pub fn link(module: &Module, extensions: &str, choice: &Choice) -> Result<Linked, Error> {
-    link_guarded(module, extensions, choice, Guard::Device)
+    link_with(module, extensions, choice, Guard::Device, &[])
 }
 
-/// As [`link`], with a choice of who skips a kernel after a failure.
-pub fn link_guarded(module: &Module, extensions: &str, choice: &Choice, guard: Guard) -> Result<Linked, Error> {
+/// Like [`link`], with a choice of who skips a kernel after a failure, and with the portable math functions.
+///
+/// Each of those is a symbol and a module that exports it. They are written as device code, which only the runtime can
+/// compile. Other functions on the portable path get the usual fallback.
+///
+/// # Errors
+/// As for [`link`].
+pub fn link_with(
+    module: &Module,
+    extensions: &str,
+    choice: &Choice,
+    guard: Guard,
+    portable: &[(&str, Module)],
+) -> Result<Linked, Error> {
     let mut module = module.clone();
     module.strip();
     let mut report = Report::default();
     let mut fallbacks = Module::default();
     let mut b = Builder::new(&mut fallbacks);
-    let imports = module.imports();
+    let (imports, mut definitions) = (module.imports(), Vec::new());
     for import in imports.iter().filter(|import| !status::defines(&import.name)) {
         let (library, function) = Library::find(&import.name).ok_or_else(|| Error::Unresolved(import.name.clone()))?;
         let decision = choice.decide(library, extensions);
@@ -52,11 +64,17 @@ pub fn link_guarded(module: &Module, extensions: &str, choice: &Choice, guard: G
         match decision.path {
             Path::Native if library == Library::Assert => assert::adapt_to_native(&mut module, &mut b, import)?,
             Path::Native => {}
+            Path::Portable
+                if let Some((_, definition)) = portable.iter().find(|(symbol, _)| *symbol == import.name) =>
+            {
+                definitions.push(definition);
+                module.forbid_contraction();
+            }
             Path::Fallback | Path::Portable => function.define(&mut b, import)?,
         }
     }
     if !report.decisions().is_empty() {
-        module = falx_spirv::link(&[&module, &fallbacks])?;
+        module = falx_spirv::link(&[&[&module, &fallbacks], &definitions[..]].concat())?;
     }
     let can_fail = status::instrument(&mut module, guard)?;
     Ok(Linked { module, report, can_fail })

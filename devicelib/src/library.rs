@@ -61,6 +61,12 @@ impl Library {
         Library::find(symbol).map(|(library, _)| library)
     }
 
+    /// The library of floats that exports `symbol`, and the C name of the function's `double` form.
+    pub fn c_name(symbol: &str) -> Option<(Library, &str)> {
+        let (library, Function::Float(..)) = Library::find(symbol)? else { return None };
+        Some((library, &symbol[PREFIX.len()..symbol.len() - usize::from(library == Library::Math)]))
+    }
+
     pub(crate) fn find(symbol: &str) -> Option<(Library, Function)> {
         let wanted = symbol.strip_prefix(PREFIX)?;
         Library::ALL.into_iter().find_map(|library| {

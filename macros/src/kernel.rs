@@ -49,6 +49,9 @@ fn translate(closure: &ExprClosure, copy: Copy) -> syn::Result<Translated> {
     let mut body = if let Expr::Block(_) = **body { (**body).clone() } else { syn::parse_quote!({ #body }) };
     let code = translator.function(&mut params, &closure.output, &mut body);
     translator.errors()?;
+    if copy == Copy::Host {
+        crate::redirect::kernel(&mut body);
+    }
     let (pats, types): (Vec<_>, Vec<_>) = params
         .iter()
         .map(|param| match param {

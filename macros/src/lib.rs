@@ -11,6 +11,7 @@ mod derived;
 mod device;
 mod kernel;
 mod names;
+mod redirect;
 mod tokens;
 
 use proc_macro::TokenStream;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use rspirv::spirv::{LinkageType, Op};
+use rspirv::spirv::{ExecutionMode, LinkageType, Op};
 
 use crate::ir::{Entry, Id, Inst, Module};
 use crate::{Error, Result};
@@ -37,6 +37,13 @@ impl Module {
     pub fn rename_import(&mut self, old: &str, new: &str) {
         let imports = self.linkage.values_mut().filter(|it| it.kind == LinkageType::Import && it.name == old);
         imports.for_each(|linkage| linkage.name = new.into());
+    }
+
+    /// Keeps drivers from fusing a product and a sum, in every kernel and all that is linked to it.
+    pub fn forbid_contraction(&mut self) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.mode(ExecutionMode::ContractionOff).is_none()) {
+            entry.modes.push((ExecutionMode::ContractionOff, Vec::new()));
+        }
     }
 
     pub(crate) fn entry(&self, name: &str) -> Result<&Entry> {

@@ -14,6 +14,7 @@ mod faults;
 mod groups;
 mod language;
 mod optimisation;
+mod math;
 mod propagation;
 mod random;
 mod reductions;

@@ -46,3 +46,8 @@ kernel void sines(global float *out, float x) {
     out[0] = __devicelib_sinf(x);
     out[1] = __devicelib_sin(x);
 }
+
+kernel void portable(global float *x) {
+    x += get_global_id(0);
+    *x = __devicelib_powf(__devicelib_erfcf(*x), __devicelib_floorf(*x));
+}

@@ -48,7 +48,9 @@ impl Emitter<'_> {
                 Some(function) => self.m.opencl(function, result, &args),
                 None => {
                     let name = format!("{LIBRARY}{name}{}", if ty == Scalar::F32 { "f" } else { "" });
-                    self.m.call(&name, result, &args.iter().map(|&arg| (arg, result)).collect::<Vec<_>>())
+                    let types = f[value].args.iter().map(|&arg| self.m.scalar(f[arg].ty));
+                    let typed: Vec<_> = args.into_iter().zip(types).collect();
+                    self.m.call(&name, result, &typed)
                 }
             },
             Op::Element(k) => {

@@ -1,5 +1,6 @@
 //! Writes a finished function as a SPIR-V 1.0 kernel. The device libraries and the status protocol stay imports.
 
+mod export;
 mod instruction;
 mod memory;
 mod module;
@@ -11,6 +12,7 @@ use rspirv::spirv::{
 };
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::export::export;
 use self::module::Module;
 use crate::facts::Space;
 use crate::ir::{Function, Label, Memory, Op, Origin, Stmt, Value, Var};
@@ -45,21 +47,7 @@ struct Emitter<'a> {
 
 /// The module's words, and the entry point's parameters. `group` is the only size of group that it will be run with.
 pub(crate) fn emit(f: &Function, group: Option<[usize; 3]>) -> (Vec<u32>, Vec<Parameter>) {
-    let mut e = Emitter {
-        f,
-        m: Module::new(),
-        values: FxHashMap::default(),
-        vars: FxHashMap::default(),
-        memories: FxHashMap::default(),
-        params: FxHashMap::default(),
-        labels: FxHashMap::default(),
-        volatile: memory::racing_indices(f),
-        fences: memory::fences(f),
-    };
-    let mut ambient: Vec<_> = f.instructions().flat_map(|(_, each)| each.args.clone()).chain(f.conditions()).collect();
-    ambient.retain(|&value| f[value].op.is_ambient());
-    ambient.sort_unstable();
-    ambient.dedup();
+    let (mut e, ambient) = (Emitter::new(f), ambient(f));
     let (entry, parameters) = e.signature(&ambient);
     e.declare_variables();
     for value in ambient {
@@ -79,7 +67,30 @@ pub(crate) fn emit(f: &Function, group: Option<[usize; 3]>) -> (Vec<u32>, Vec<Pa
     (b.module().assemble(), parameters)
 }
 
+/// The values that `f` uses and no statement defines.
+fn ambient(f: &Function) -> Vec<Value> {
+    let mut ambient: Vec<_> = f.instructions().flat_map(|(_, each)| each.args.clone()).chain(f.conditions()).collect();
+    ambient.retain(|&value| f[value].op.is_ambient());
+    ambient.sort_unstable();
+    ambient.dedup();
+    ambient
+}
+
 impl Emitter<'_> {
+    fn new(f: &Function) -> Emitter<'_> {
+        Emitter {
+            f,
+            m: Module::new(),
+            values: FxHashMap::default(),
+            vars: FxHashMap::default(),
+            memories: FxHashMap::default(),
+            params: FxHashMap::default(),
+            labels: FxHashMap::default(),
+            volatile: memory::racing_indices(f),
+            fences: memory::fences(f),
+        }
+    }
+
     fn signature(&mut self, ambient: &[Value]) -> (Word, Vec<Parameter>) {
         let f = self.f;
         let has_barrier = f.uses(|op| matches!(op, Op::Barrier(_)));
@@ -116,7 +127,8 @@ impl Emitter<'_> {
                 declared.push((id, ty));
             }
         }
-        (self.m.begin(&declared), parameters)
+        let void = self.m.b.type_void();
+        (self.m.begin(void, &declared), parameters)
     }
 
     /// Single variables start as zero, so that an item that runs on after failing computes nothing undefined.

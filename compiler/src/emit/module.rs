@@ -182,10 +182,9 @@ impl Module {
         (id, function)
     }
 
-    /// Starts the kernel and its first block.
-    pub(super) fn begin(&mut self, parameters: &[(Word, Word)]) -> Word {
-        let (void, label) = (self.b.type_void(), self.b.id());
-        let (id, function) = self.header(void, parameters);
+    /// Starts the function and its first block.
+    pub(super) fn begin(&mut self, result: Word, parameters: &[(Word, Word)]) -> Word {
+        let (label, (id, function)) = (self.b.id(), self.header(result, parameters));
         self.function = function;
         self.reached.insert(label);
         self.enter(label);

@@ -72,6 +72,7 @@ impl Verifier<'_> {
             f[var].ty == ty && if f[var].len.is_some() { index == [U64] } else { index.is_empty() }
         };
         match (f[value].op, &args[..]) {
+            (Op::Math("ldexp"), [x, Scalar::I32]) => *x == ty,
             (Op::Unary(_) | Op::Element(_), [_]) | (Op::Binary(_), [_, _]) | (Op::Math(_), [_, ..]) => all(&args),
             (Op::Compare(_) | Op::Overflows(_), [a, b]) => a == b && ty == Bool,
             (Op::Select, [Bool, rest @ ..]) => all(rest),

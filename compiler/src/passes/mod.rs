@@ -47,3 +47,8 @@ pub(crate) fn finish(f: Function, axes: usize, target: &Target) -> Result<Functi
     )?;
     verify(&f).map(|()| f)
 }
+
+/// The same for a function that has no check and runs on every device. It keeps its results.
+pub(crate) fn finish_export(f: Function) -> Result<Function, Error> {
+    run(f, &[&|f| legalise::legalise(f, &Target::default()), &prune::prune])
+}

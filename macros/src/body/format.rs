@@ -86,7 +86,8 @@ impl Translator {
             return Err(syn::Error::new_spanned(call, "expected a name and an array"));
         };
         let nodes = self.exprs(&mut args.elems);
-        Ok((quote!(Expr::Import(#name, #nodes)), quote!(#args[0])))
+        let args = args.elems.iter();
+        Ok((quote!(Expr::Import(#name, #nodes)), quote!((#(#args,)*).0)))
     }
 
     fn with_arguments(&mut self, call: &mut Macro, name: &str) -> syn::Result<(TokenStream, TokenStream)> {

@@ -13,6 +13,7 @@ use syn::{Attribute, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, TraitItem, Vis
 use self::function::Function;
 use crate::body::Owner;
 use crate::names::{self, Companion};
+use crate::redirect;
 use crate::tokens::{name_of, private, quiet};
 
 pub fn expand(options: TokenStream, original: TokenStream) -> TokenStream {
@@ -83,6 +84,7 @@ fn free_function(mut item: ItemFn, errors: &mut Vec<syn::Error>) -> syn::Result<
     let (vis, finder) = (item.vis.clone(), format_ident!("__falx_{}_{:x}", ident, number));
     let export = matches!(vis, Visibility::Public(_)).then(|| quote!(#[macro_export]));
     allow_inlining(&mut item.attrs);
+    redirect::function(&item.sig, &mut item.block);
     Ok(quote! {
         #item
         #quiet #[doc(hidden)] #export
@@ -138,6 +140,7 @@ fn implementation(mut block: ItemImpl, errors: &mut Vec<syn::Error>) -> syn::Res
             ]),
         }
         allow_inlining(&mut method.attrs);
+        redirect::function(&method.sig, &mut method.block);
     }
     if is_ours && implemented.is_some() {
         let mark = mark();
@@ -159,8 +162,9 @@ fn declare_trait(mut declaration: ItemTrait, errors: &mut Vec<syn::Error>) -> To
         let (body, path) = (method.default.as_ref().unwrap_or(&unwritten), quote!(<Self as #name #arguments>::#ident));
         added.push(function.describer(&Companion::Describer.of(ident), Owner::Trait, &path, body, errors));
         added.push(function.companions(&Visibility::Inherited));
-        if method.default.is_some() {
+        if let Some(body) = &mut method.default {
             allow_inlining(&mut method.attrs);
+            redirect::function(&method.sig, body);
         }
     }
     declaration.items.extend(added.into_iter().map(TraitItem::Verbatim));

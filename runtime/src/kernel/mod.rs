@@ -31,6 +31,7 @@ pub use grid::{InputView, SharedView, View, ViewMut};
 pub use item::{Local, NdItem, SubGroup};
 pub use number::{Float, Number};
 pub use operation::{Max, Min, Operation, Product, Sum};
+pub(crate) use prepared::compile;
 pub use range::{NdRange, PlainRange, Range};
 pub use reduce::{Fold, Reduced, Reduction};
 pub use view::{Input, Position, Shared};

@@ -1,5 +1,6 @@
 //! Bounds for kernels that are generic over number types.
 
+use std::convert::identity;
 use std::fmt::{Debug, Display};
 use std::iter::{Product, Sum};
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssign, Sub, SubAssign};
@@ -7,6 +8,7 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssi
 use super::DeviceCopy;
 use super::private::probes::__FalxBuiltin;
 use crate::device;
+use crate::math::redirect::Redirected;
 
 /// An integer or a float.
 #[device]
@@ -95,7 +97,7 @@ numbers! {
 }
 
 macro_rules! float {
-    ($($($method:ident)* : $params:tt -> $result:ty;)*) => {
+    ($($($method:ident)* : $params:tt -> $result:ty, $wrap:expr;)*) => {
         /// `f32` or `f64`, with their own methods, so that one kernel serves both.
         ///
         /// ```
@@ -122,33 +124,35 @@ macro_rules! float {
         impl Float for f32 {
             const EPSILON: Self = f32::EPSILON;
             const PI: Self = std::f32::consts::PI;
-            $($(float!(@define $method $params -> $result);)*)*
+            $($(float!(@define $method $params -> $result, $wrap);)*)*
         }
 
         impl Float for f64 {
             const EPSILON: Self = f64::EPSILON;
             const PI: Self = std::f64::consts::PI;
-            $($(float!(@define $method $params -> $result);)*)*
+            $($(float!(@define $method $params -> $result, $wrap);)*)*
         }
     };
     (@declare $method:ident ($($param:ident: $ty:ty),*) -> $result:ty) => {
         #[doc = concat!("As [`f32::", stringify!($method), "`].")]
         fn $method(self, $($param: $ty),*) -> $result;
     };
-    (@define $method:ident ($($param:ident: $ty:ty),*) -> $result:ty) => {
+    (@define $method:ident ($($param:ident: $ty:ty),*) -> $result:ty, $wrap:expr) => {
         #[inline(always)]
         fn $method(self, $($param: $ty),*) -> $result {
-            self.$method($($param),*)
+            $wrap(self).$method($($param),*)
         }
     };
 }
 
 float! {
-    abs signum floor ceil round round_ties_even trunc fract sqrt cbrt recip exp exp2 exp_m1 ln ln_1p log2 log10
-    sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh to_degrees to_radians: () -> Self;
-    copysign powf log hypot atan2 min max midpoint rem_euclid div_euclid: (other: Self) -> Self;
-    mul_add clamp: (a: Self, b: Self) -> Self;
-    powi: (n: i32) -> Self;
-    sin_cos: () -> (Self, Self);
-    is_nan is_infinite is_finite is_normal is_sign_positive is_sign_negative: () -> bool;
+    abs signum floor ceil round round_ties_even trunc fract sqrt cbrt recip log10 asin acos atan sinh cosh asinh acosh
+    atanh to_degrees to_radians: () -> Self, identity;
+    copysign hypot min max midpoint rem_euclid div_euclid: (other: Self) -> Self, identity;
+    mul_add clamp: (a: Self, b: Self) -> Self, identity;
+    powi: (n: i32) -> Self, identity;
+    is_nan is_infinite is_finite is_normal is_sign_positive is_sign_negative: () -> bool, identity;
+    exp exp2 exp_m1 ln ln_1p log2 sin cos tan tanh: () -> Self, Redirected::<_, false>;
+    powf log atan2: (other: Self) -> Self, Redirected::<_, false>;
+    sin_cos: () -> (Self, Self), Redirected::<_, false>;
 }

@@ -49,7 +49,7 @@ pub(super) struct Prepared {
 }
 
 /// Runs a step of the compiler on a stack that is large enough for any kernel.
-pub(super) fn compile<T: Send>(step: impl FnOnce() -> Result<T, falx_compiler::Error> + Send) -> Result<T> {
+pub(crate) fn compile<T: Send>(step: impl FnOnce() -> Result<T, falx_compiler::Error> + Send) -> Result<T> {
     let _span = tracing::debug_span!("compile").entered();
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().name("falx compiler".into()).stack_size(COMPILER_STACK);

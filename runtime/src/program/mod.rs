@@ -91,7 +91,7 @@ impl Queue {
         // The guard puts all of a kernel's barriers under a condition, and PoCL miscompiles such kernels in several ways.
         let guard = if is_pocl(facts) { Guard::Host } else { Guard::Device };
         let Linked { mut module, report, can_fail } = tracing::debug_span!("link")
-            .in_scope(|| falx_devicelib::link_guarded(module, &extensions, &self.settings().devicelib, guard))?;
+            .in_scope(|| crate::math::link(module, &extensions, &self.settings().devicelib, guard))?;
         report.decisions().iter().for_each(|decision| tracing::info!(device = facts.name, "{decision}"));
 
         if is_pocl(facts) && !facts.spirv_versions.is_empty() {

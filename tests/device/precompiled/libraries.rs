@@ -91,3 +91,18 @@ fn a_plugin_that_lists_a_math_library_keeps_its_imports() {
         Ok(())
     });
 }
+
+#[test]
+fn portable_math_gives_the_hosts_bits() {
+    with_module("libraries", &["2.0-O2"], |queue, module| {
+        let queue = crate::math::portable(Queue::builder()).device(queue.device()).build()?;
+        let numbers: Vec<f32> = (0..256).map(|k| k as f32 / 64.0).collect();
+        let (kernel, mut out) = (module.kernel("portable")?, Buffer::from(numbers.clone()));
+        // SAFETY: the kernel touches the element at its id.
+        unsafe { queue.launch(&kernel, numbers.len(), (&mut out,)) }?;
+        let expected = numbers.iter().map(|&x| falx::math::pow(falx::math::erfc(x), x.floor()));
+        assert_eq!(out.to_vec()?, expected.collect::<Vec<_>>());
+        assert_eq!(kernel.libraries(&queue)?.path(Library::Math), Some(Path::Portable));
+        Ok(())
+    });
+}

@@ -21,6 +21,7 @@ use super::capture::{Attachments, Capture, Memory};
 use super::launch::{Bound, Uses};
 use super::prepared::Prepared;
 use super::task::{Reducing, Task};
+use crate::math::redirect::Portability;
 use crate::seam::{Access, HostJob, HostLaunch, Origin, Storage, Use};
 use crate::{Event, Failure, Limit, Queue, Result};
 
@@ -114,6 +115,7 @@ struct Job {
     locals: Vec<Option<std::alloc::Layout>>,
     is_checked: bool,
     is_serial: bool,
+    math: Portability,
 }
 
 impl Job {
@@ -123,7 +125,8 @@ impl Job {
         let own = own.map(SmallVec::<[_; 12]>::from_iter);
         let context = Context { job: self, stage, buffers: own.as_deref().unwrap_or(all), at: Cell::default() };
         // SAFETY: `Stage::new` requires that the entry fits the views and the buffers.
-        panic::catch(|| unsafe { entry(&context, units) })
+        self.math
+            .during(|| panic::catch(|| unsafe { entry(&context, units) }))
             .map_err(|caught| Box::new(caught.explain(self, context.at.get())))
     }
 }
@@ -197,7 +200,8 @@ pub(super) fn submit(queue: &Queue, task: &Task<'_>, origin: Origin) -> Result<E
         origin,
     };
     let (stages, operation, extent) = (task.stages.clone(), operation.map(|each| each.prepared), bound.extent);
-    let job = Job { stages, unit, prepared, operation, extent, locals, is_checked, is_serial: !parallel };
+    let math = Portability::of(&queue.settings().devicelib);
+    let job = Job { stages, unit, prepared, operation, extent, locals, is_checked, is_serial: !parallel, math };
     // SAFETY: the kernel reaches only its views, and the job is parallel only where the proof shows that it cannot race.
     unsafe { queue.submit_host(launch, job) }
 }

@@ -19,6 +19,7 @@ pub use self::slot::*;
 pub use super::capture::{AnyIndex, Open, Reborrow, read, undecided, write};
 pub use super::closure::Signature;
 pub use super::data::{Declared, Leaves, enum_type, field, member, pad, struct_type};
+pub use crate::math::redirect::{IsFloat, IsOther, Redirected};
 pub use crate::{
     __falx_register_overloads as register_overloads, __falx_std_function as std_function,
     __falx_unmarked_function as unmarked_function,
