@@ -44,7 +44,7 @@ struct Translated {
 }
 
 fn translate(closure: &ExprClosure, copy: Copy) -> syn::Result<Translated> {
-    let mut translator = Translator::new(copy, Owner::Kernel, Vec::new(), closure.inputs_begin.span);
+    let mut translator = Translator::new(copy, Owner::Kernel, closure.inputs_begin.span);
     let (mut params, body): (Vec<_>, _) = (closure.inputs.iter().cloned().collect(), &closure.body);
     let mut body = if let Expr::Block(_) = **body { (**body).clone() } else { syn::parse_quote!({ #body }) };
     let code = translator.function(&mut params, &closure.output, &mut body);

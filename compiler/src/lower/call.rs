@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::library::{Call, changes_receiver};
-use super::path::Purpose;
+use super::path::{Purpose, reference_depth};
 use super::place::{Form, Place};
 use super::value::{Code, Kind, Value};
 use super::{Flow, Frame, Lowerer};
@@ -175,6 +175,9 @@ impl Lowerer<'_> {
                 }
             }
             let describe = callee.marked.ok_or_else(|| cx.unknown_method(name))?;
+            // In generic code, `Self` may be a reference.
+            let depth = cx.instance(describe).name.strip_prefix('<').map_or(0, reference_depth);
+            let this = if depth == 0 { this } else { cx.at_depth(outer, depth)? };
             let this = match mode {
                 Some(Receiver::Shared) => Value::reference(this),
                 Some(Receiver::Mutable) => Value::reference(cx.mutable(this)?),

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::control::JoinId;
 use super::path::Purpose;
+use super::pattern::ways;
 use super::place::Place;
 use super::value::{Code, Kind, Value};
 use super::{Flow, Lowerer, Stop};
@@ -293,14 +294,12 @@ impl Lowerer<'_> {
             let (last, arms) = arms.split_last().ok_or(Stop::Diverged)?;
             for arm in arms {
                 // A guard is tried again for each alternative that matches.
-                let alternatives = match arm.pat {
-                    Pat::Or(alternatives) if arm.guard.is_some() => alternatives,
-                    ref pat => std::slice::from_ref(pat),
-                };
-                for pat in alternatives {
-                    let matches = cx.test(pat, &tested)?;
+                for way in if arm.guard.is_some() { ways(&arm.pat) } else { vec![Vec::new()] } {
+                    cx.choices = way;
+                    let matches = cx.test(&arm.pat, &tested)?;
                     cx.when(matches, |cx| {
-                        cx.bind(pat, place.clone())?;
+                        cx.bind(&arm.pat, place.clone())?;
+                        cx.choices.clear();
                         let body = |cx: &mut Self, next| {
                             arm.guard.iter().try_for_each(|guard| cx.condition(guard, next))?;
                             cx.expr(&arm.body).and_then(|value| cx.jump(end, value))
@@ -309,6 +308,7 @@ impl Lowerer<'_> {
                     })?;
                 }
             }
+            cx.choices.clear();
             // Rustc has proved that the arms without a guard cover everything.
             if last.guard.is_some() {
                 return Err(Stop::Diverged);

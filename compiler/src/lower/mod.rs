@@ -73,6 +73,7 @@ struct Lowerer<'a> {
     joins: Vec<Join>,
     frames: Vec<Frame>,
     location: Location,
+    choices: pattern::Choices,
     overloads: &'a [Overload],
     instances: FxHashMap<usize, Rc<Instance>>,
     /// Constants by their function and slot, so that a table exists once.
@@ -94,6 +95,7 @@ pub(crate) fn lower(
         joins: Vec::new(),
         frames: Vec::new(),
         location,
+        choices: Vec::new(),
         overloads,
         instances: FxHashMap::default(),
         tables: FxHashMap::default(),

@@ -95,12 +95,16 @@ impl Lowerer<'_> {
 
     /// What `reference` leads to, whose type starts with `depth` references. Any more are those that a coercion removed.
     pub(super) fn deref_to(&mut self, reference: Place, depth: usize) -> Flow<Place> {
-        let target = self.deref(reference)?;
+        self.deref(reference).and_then(|target| self.at_depth(target, depth))
+    }
+
+    /// Follows references until at most `depth` of them are left.
+    pub(super) fn at_depth(&mut self, place: Place, depth: usize) -> Flow<Place> {
         if depth == 0 {
-            return self.settle(target);
+            return self.settle(place);
         }
-        let inner = (0..depth).try_fold(target.clone(), |place, _| self.deref(place))?;
-        if self.form(&inner)? == Form::Ref { self.deref_to(target, depth) } else { Ok(target) }
+        let inner = (0..depth).try_fold(place.clone(), |place, _| self.deref(place))?;
+        if self.form(&inner)? == Form::Ref { self.deref_to(place, depth) } else { Ok(place) }
     }
 
     pub(super) fn reborrow(&mut self, value: Value) -> Flow {

@@ -30,9 +30,37 @@ pub(super) fn bindings(pat: &Pat, found: &mut Vec<(Local, Binding)>) {
     }
 }
 
+/// For some or-patterns, the one alternative that is being tried.
+pub(super) type Choices = Vec<(&'static Pat, &'static Pat)>;
+
+/// The ways in which `pat` can bind its variables, in the order in which a guard is tried on them.
+pub(super) fn ways(pat: &'static Pat) -> Vec<Choices> {
+    let mut variables = Vec::new();
+    bindings(pat, &mut variables);
+    let parts: Vec<_> = match *pat {
+        Pat::Or(alternatives) if !variables.is_empty() => {
+            let chosen = |each| ways(each).into_iter().map(move |way| [way, vec![(pat, each)]].concat());
+            return alternatives.iter().flat_map(chosen).collect();
+        }
+        Pat::Bind(_, _, Some(inner)) | Pat::Reborrow(inner) | Pat::Deref(inner) => vec![inner],
+        Pat::Tuple(pats) | Pat::Slice(pats) | Pat::Positional(_, pats) => pats.iter().collect(),
+        Pat::Named(_, fields) => fields.iter().map(|(_, pat)| pat).collect(),
+        _ => Vec::new(),
+    };
+    parts.into_iter().map(ways).fold(vec![Vec::new()], |earlier, later| {
+        earlier.iter().flat_map(|first| later.iter().map(move |second| [&first[..], second].concat())).collect()
+    })
+}
+
 impl Lowerer<'_> {
+    /// The alternative that is being tried in the place of `pat`, or else `pat`.
+    fn chosen_for(&self, pat: &'static Pat) -> &'static Pat {
+        self.choices.iter().find(|(whole, _)| std::ptr::eq(*whole, pat)).map_or(pat, |(_, each)| self.chosen_for(each))
+    }
+
     /// Whether the value at `place` matches.
     pub(super) fn test(&mut self, pat: &'static Pat, place: &Place) -> Flow<ir::Value> {
+        let pat = self.chosen_for(pat);
         match *pat {
             Pat::Wild | Pat::Rest | Pat::Bind(_, _, None) => Ok(self.b.bool(true)),
             Pat::Bind(_, _, Some(inner)) | Pat::Reborrow(inner) | Pat::Deref(inner) => self.test(inner, place),
@@ -159,6 +187,7 @@ impl Lowerer<'_> {
 
     /// `by_ref` is Rust's default binding mode: the pattern has looked through a reference.
     fn bind_as(&mut self, pat: &'static Pat, place: Place, by_ref: bool) -> Flow<()> {
+        let pat = self.chosen_for(pat);
         match *pat {
             Pat::Wild | Pat::Rest | Pat::Value(_) | Pat::Range(..) => Ok(()),
             Pat::Bind(local, binding, inner) => {

@@ -44,8 +44,7 @@ pub enum Owner {
 pub struct Translator {
     copy: Copy,
     owner: Owner,
-    /// The type parameters of the function and its impl.
-    generics: Vec<Ident>,
+
     scope: Scope,
     pub captures: Vec<Capture>,
     slots: usize,
@@ -73,11 +72,10 @@ pub struct Header {
 }
 
 impl Translator {
-    pub fn new(copy: Copy, owner: Owner, generics: Vec<Ident>, start: Span) -> Self {
+    pub fn new(copy: Copy, owner: Owner, start: Span) -> Self {
         Self {
             copy,
             owner,
-            generics,
             scope: Scope::default(),
             captures: Vec::new(),
             slots: 0,

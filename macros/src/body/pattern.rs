@@ -8,6 +8,7 @@ use quote::{ToTokens, quote};
 use syn::{Expr, Lit, Pat, Type};
 
 use super::expr::limit;
+use super::loose::is_primitive;
 use super::{Copy, Translator};
 use crate::names::is_capitalised;
 use crate::tokens::{member_name, name_of, option};
@@ -17,6 +18,13 @@ struct Context {
     /// Where the pattern's own variables start in the scope.
     mark: usize,
     is_refutable: bool,
+}
+
+/// Whether the references behind one of type `ty` can be skipped. Behind `&mut`, a name may stand for a reference that
+/// is to be changed.
+fn is_reborrowed(ty: &Type) -> bool {
+    let Type::Reference(syn::TypeReference { mutability, elem, .. }) = ty else { return false };
+    mutability.is_none() || is_primitive(elem) || matches!(**elem, Type::Slice(_) | Type::Array(_) | Type::Tuple(_))
 }
 
 impl Translator {
@@ -43,7 +51,7 @@ impl Translator {
             Pat::Path(path) => {
                 return self.named_value(&Expr::Path(path.clone()), &last_name(&path.path).unwrap_or_default());
             }
-            Pat::Type(typed) if !self.is_reborrowed(&typed.ty) => return self.pattern(&mut typed.pat, context),
+            Pat::Type(typed) if !is_reborrowed(&typed.ty) => return self.pattern(&mut typed.pat, context),
             Pat::Type(syn::PatType { pat: inner, .. }) => (quote!(Reborrow), self.boxed(inner, context)),
             Pat::Reference(reference) => (quote!(Deref), self.boxed(&mut reference.pat, context)),
             Pat::Lit(literal) => (quote!(Value), self.known(&Expr::Lit(literal.clone()))),
@@ -82,16 +90,6 @@ impl Translator {
     fn boxed(&mut self, pat: &mut Pat, context: Context) -> TokenStream {
         let inner = self.pattern(pat, context);
         quote!(&#inner)
-    }
-
-    /// Whether `ty` is a reference to something that is surely no reference.
-    fn is_reborrowed(&self, ty: &Type) -> bool {
-        let Type::Reference(reference) = ty else { return false };
-        match &*reference.elem {
-            Type::Reference(_) | Type::Infer(_) | Type::Group(_) | Type::Paren(_) => false,
-            Type::Path(path) => !self.generics.iter().any(|generic| path.path.is_ident(generic)),
-            _ => true,
-        }
     }
 
     fn binding(&mut self, binding: &mut syn::PatIdent, context: Context) -> TokenStream {

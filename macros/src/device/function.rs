@@ -19,8 +19,7 @@ pub(super) struct Function {
     written: Signature,
     /// The generic arguments that the function itself takes.
     own_arguments: Vec<Ident>,
-    /// The type parameters in scope.
-    type_params: Vec<Ident>,
+
     /// The `#[cfg]` attributes, and those that hide generated code.
     attrs: TokenStream,
     tracks_caller: bool,
@@ -79,17 +78,12 @@ fn annotate_returned_closure(output: &ReturnType, body: &mut Block) {
 }
 
 impl Function {
-    pub(super) fn new(attrs: &[Attribute], sig: &Signature, outer: &Generics) -> Self {
+    pub(super) fn new(attrs: &[Attribute], sig: &Signature) -> Self {
         let written = sig.clone();
         let (mut sig, own_arguments, quiet) = (sig.clone(), arguments(&sig.generics), quiet());
         sig.inputs.iter_mut().for_each(|input| NameImplTraits(&mut sig.generics).visit_fn_arg_mut(input));
         let cfgs = attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
         Self {
-            type_params: outer
-                .type_params()
-                .chain(sig.generics.type_params())
-                .map(|param| param.ident.clone())
-                .collect(),
             sig,
             written,
             own_arguments,
@@ -163,7 +157,7 @@ impl Function {
                 "a work-item cannot be suspended, so a device function cannot be `async`",
             ));
         }
-        let mut translator = Translator::new(Copy::Shadow, owner, self.type_params.clone(), span);
+        let mut translator = Translator::new(Copy::Shadow, owner, span);
         let (mut params, receiver) = self.params();
         let mut block = body.clone();
         annotate_returned_closure(&self.sig.output, &mut block);

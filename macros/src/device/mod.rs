@@ -67,7 +67,7 @@ fn free_function(mut item: ItemFn, errors: &mut Vec<syn::Error>) -> syn::Result<
         let message = "a device function cannot have the name of one of std's macros; rename it, or make it a method";
         return Err(syn::Error::new(ident.span(), message));
     }
-    let function = Function::new(&item.attrs, &item.sig, &syn::Generics::default());
+    let function = Function::new(&item.attrs, &item.sig);
     let describer = function.describer(
         &Companion::Describer.of(&ident),
         Owner::Function(ident.clone()),
@@ -107,6 +107,11 @@ fn mark() -> Ident {
     format_ident!("mark_this_impl_with_device")
 }
 
+fn takes_reference_by_value(self_ty: &syn::Type, sig: &syn::Signature) -> bool {
+    let is_by_value = sig.receiver().is_some_and(|receiver| !matches!(receiver.kind, syn::ReceiverKind::Reference(..)));
+    is_by_value && matches!(self_ty, syn::Type::Reference(_))
+}
+
 fn implementation(mut block: ItemImpl, errors: &mut Vec<syn::Error>) -> syn::Result<TokenStream> {
     let implemented = block.trait_.as_ref().map(|(path, _)| path.clone());
     let trait_name = implemented.as_ref().and_then(|path| path.segments.last()).map(|last| last.ident.to_string());
@@ -123,10 +128,14 @@ fn implementation(mut block: ItemImpl, errors: &mut Vec<syn::Error>) -> syn::Res
     let is_ours = overloaded.is_none() && !trait_name.as_deref().is_some_and(names::is_passive_trait);
     for item in &mut block.items {
         let ImplItem::Fn(method) = item else { continue };
-        let (ident, function) = (&method.sig.ident, Function::new(&method.attrs, &method.sig, &block.generics));
+        let (ident, function) = (&method.sig.ident, Function::new(&method.attrs, &method.sig));
         let name = Companion::Describer.of(ident);
         match &implemented {
             _ if !is_ours => {}
+            Some(_) if takes_reference_by_value(&block.self_ty, &method.sig) => {
+                let message = "a device looks methods up behind references; implement the trait for the type itself, with `&self` or `&mut self`";
+                errors.push(syn::Error::new_spanned(&block.self_ty, message));
+            }
             Some(path) => added.push(function.describer(
                 &name,
                 Owner::Trait,
@@ -156,7 +165,7 @@ fn declare_trait(mut declaration: ItemTrait, errors: &mut Vec<syn::Error>) -> To
     for item in &mut declaration.items {
         let TraitItem::Fn(method) = item else { continue };
         let ident = &method.sig.ident;
-        let function = Function::new(&method.attrs, &method.sig, &declaration.generics).in_trait();
+        let function = Function::new(&method.attrs, &method.sig).in_trait();
         // Each marked impl replaces the describer of a method that has no body here.
         let unwritten = syn::parse_quote!({ loop {} });
         let (body, path) = (method.default.as_ref().unwrap_or(&unwritten), quote!(<Self as #name #arguments>::#ident));

@@ -34,7 +34,7 @@ pub(super) fn expand(
         _ => quote!(()),
     };
     let ident = &function.sig.ident;
-    let describer = Function::new(&[], &function.sig, &block.generics).describer(
+    let describer = Function::new(&[], &function.sig).describer(
         &format_ident!("describe"),
         Owner::Trait,
         &quote!(<Self as #path>::#ident),

@@ -193,3 +193,22 @@ fn macro_hygiene_keeps_variables_apart() {
     }
     with_own_x!(x, i, x * 2);
 }
+
+#[test]
+fn a_guard_is_tried_on_each_way_to_bind() {
+    agrees!(5, |i| {
+        let mut tried = 0;
+        let found = match (Some((i, 2)), 5 - i.max(1)) {
+            (Some((x, _) | (_, x)), y)
+                if {
+                    tried = 10 * tried + x;
+                    x + y == 5
+                } =>
+            {
+                10 * x + y
+            }
+            _ => 99,
+        };
+        (found, tried)
+    });
+}

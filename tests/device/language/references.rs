@@ -68,3 +68,30 @@ fn references_themselves_can_be_swapped_and_temporaries_changed() {
         (a, b, *sum)
     });
 }
+
+#[device]
+trait Overwrite {
+    fn overwrite(&mut self, with: Self);
+}
+
+#[device]
+impl<T: Copy> Overwrite for T {
+    fn overwrite(&mut self, with: T) {
+        *self = with;
+    }
+}
+
+#[device]
+fn second<T: Copy>(mut first: T, second: T) -> T {
+    first.overwrite(second);
+    first
+}
+
+#[test]
+fn a_type_parameter_can_be_a_reference() {
+    agrees!(3, |i| {
+        let mut a = i;
+        a += 1;
+        (*second(&a, &9), second(a, 7), a)
+    });
+}

@@ -15,7 +15,9 @@ pub(crate) const IDLE: u32 = u32::MAX;
 macro_rules! pack {
     ($cases:expr, $has_f64:expr, |$case:ident, $i:ident, $x:ident, $y:ident, $z:ident, $ints:ident, $shapes:ident| $body:expr) => {
         pub(super) fn check(queue: &Queue, tally: &mut $crate::Tally) -> falx::Result<()> {
-            if $has_f64 && queue.device().facts().f64.is_none() {
+            if queue.device().facts().platform == "rusticl" {
+                return falx::testing::skip(queue, "the driver miscompiles about one kernel in fifty");
+            } else if $has_f64 && queue.device().facts().f64.is_none() {
                 return falx::testing::skip(queue, "no f64");
             }
             let (scalars, ints, shapes) = $crate::pack::inputs();

@@ -63,6 +63,18 @@ union Bits {
     word: u32,
 }
 
+#[device]
+trait Length {
+    fn length(self) -> u32;
+}
+
+#[device]
+impl Length for &Meters {
+    fn length(self) -> u32 {
+        self.0
+    }
+}
+
 mod legal {
     use falx::prelude::*;
 
@@ -80,6 +92,13 @@ mod legal {
     #[device]
     impl Padded {
         fn line(self) -> u32 {
+            self.1
+        }
+    }
+
+    #[device]
+    impl super::Length for Padded {
+        fn length(self) -> u32 {
             self.1
         }
     }
