@@ -62,7 +62,7 @@ fn main() -> falx::Result<()> {
 fn long_wait(queue: &Queue) -> falx::Result<()> {
     let mut state = Buffer::from([1u32]);
     let mut spin = |steps: u32| {
-        let step = kernel!(|i| for _ in 0..steps {
+        let step = kernel!(|i: usize| for _ in 0..steps {
             state[i] = state[i].wrapping_mul(747_796_405) ^ (state[i] >> 15);
         });
         queue.parallel_for(1, step)?.wait()
