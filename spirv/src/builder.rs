@@ -61,6 +61,10 @@ impl<'m> Builder<'m> {
         }
     }
 
+    pub(crate) fn vector(&mut self, lane: Id, lanes: u32) -> Id {
+        self.intern_type(Op::TypeVector, [Arg::Id(lane), Arg::Word(lanes)])
+    }
+
     /// A struct type.
     pub fn structure(&mut self, members: &[Id]) -> Id {
         self.intern_type(Op::TypeStruct, members.iter().copied().map(Arg::Id))
@@ -80,6 +84,10 @@ impl<'m> Builder<'m> {
 
     /// The zero or null of any type.
     pub fn zero(&mut self, ty: Id) -> Value {
+        // Some builds of llvm-spirv, which drivers read modules with, abort on a null integer.
+        if let Type::Int(bits) = self.module.globals.ty(ty) {
+            return self.int(bits, 0);
+        }
         Value { id: self.module.intern(Inst::new(Op::ConstantNull, ty, Id::NONE, [])), ty }
     }
 }
@@ -196,6 +204,22 @@ impl Builder<'_> {
             Some(block) if inst.op != Op::Variable => block.insts.push(inst),
             _ => self.variables.push(inst),
         }
+    }
+
+    /// Writes the body of every function again, with `replace` in charge of each instruction.
+    pub(crate) fn rewrite_all(&mut self, mut replace: impl FnMut(&mut Self, Inst)) {
+        let mut functions = std::mem::take(&mut self.module.functions);
+        functions.values_mut().for_each(|function| self.rewrite(function, &mut replace));
+        self.module.functions = functions;
+    }
+
+    /// Writes a function's body again, after any blocks that are already begun.
+    pub(crate) fn rewrite(&mut self, function: &mut Function, mut replace: impl FnMut(&mut Self, Inst)) {
+        for block in function.blocks.drain(..) {
+            self.start(block.label);
+            block.insts.into_iter().for_each(|inst| replace(self, inst));
+        }
+        function.blocks = self.take_blocks();
     }
 
     pub(crate) fn take_blocks(&mut self) -> Vec<Block> {

@@ -19,24 +19,14 @@ impl Module {
         let parts = [BuiltIn::WorkgroupId, BuiltIn::WorkgroupSize, BuiltIn::LocalInvocationId];
         let parts =
             parts.map(|part| self.built_in_variable(part).unwrap_or_else(|| self.add_built_in(part, global.ty)));
-        let mut functions = std::mem::take(&mut self.functions);
-        let mut b = Builder::new(self);
-        for function in functions.values_mut() {
-            for block in function.blocks.drain(..) {
-                b.start(block.label);
-                for inst in block.insts {
-                    if inst.op != Op::Load || inst.arg(0) != global.id {
-                        b.push(inst);
-                        continue;
-                    }
-                    let [group, size, local] = parts.map(|variable| b.load(variable));
-                    let first = b.binary(Op::IMul, group, size);
-                    b.push(Inst::new(Op::IAdd, inst.ty, inst.id, [first.id, local.id].map(Arg::Id)));
-                }
+        Builder::new(self).rewrite_all(|b, inst| {
+            if inst.op != Op::Load || inst.arg(0) != global.id {
+                return b.push(inst);
             }
-            function.blocks = b.take_blocks();
-        }
-        self.functions = functions;
+            let [group, size, local] = parts.map(|variable| b.load(variable));
+            let first = b.binary(Op::IMul, group, size);
+            b.push(Inst::new(Op::IAdd, inst.ty, inst.id, [first.id, local.id].map(Arg::Id)));
+        });
         self.strip();
     }
 

@@ -1,9 +1,11 @@
 //! Rewrites a module for an older version of SPIR-V.
 
+use std::collections::HashMap;
+
 use rspirv::spirv::{Decoration, ExecutionMode, ImageOperands, MemoryAccess, Op};
 
-use crate::ir::{Arg, Inst, Module};
-use crate::{Error, Result};
+use crate::ir::{Arg, Id, Inst, Module, Type};
+use crate::{Builder, Error, Result};
 
 impl Module {
     /// Makes the module one of at most this version. llvm-spirv picks 1.4 as soon as it has a hint to pass on, and many
@@ -12,9 +14,36 @@ impl Module {
     /// # Errors
     /// Fails, changing nothing, if an instruction needs a later version.
     pub fn limit_version(&mut self, newest: (u8, u8)) -> Result<()> {
-        if self.version <= newest {
-            return Ok(());
+        if self.version > newest {
+            self.lower(newest)?;
         }
+        if self.version < (1, 4) {
+            self.widen_conditions();
+        }
+        Ok(())
+    }
+
+    /// Before 1.4, a choice between vectors needs a vector of conditions. llvm-spirv uses a scalar in every version.
+    fn widen_conditions(&mut self) {
+        let is_bool = |inst: &&Inst| self.globals.ty(inst.ty) == Type::Bool;
+        let scalars: HashMap<Id, Id> = self.instructions().filter(is_bool).map(|inst| (inst.id, inst.ty)).collect();
+        Builder::new(self).rewrite_all(|b, mut inst| {
+            if inst.op == Op::Select
+                && let Type::Vector(_, lanes) = b.module.globals.ty(inst.ty)
+                && let Some(bool) = scalars.get(&inst.arg(0))
+            {
+                let ty = b.vector(*bool, lanes);
+                let mut mask = b.module.intern(Inst::new(Op::Undef, ty, Id::NONE, []));
+                for lane in 0..lanes {
+                    mask = b.emit(Op::CompositeInsert, ty, [inst.args[0], Arg::Id(mask), Arg::Word(lane)]).id;
+                }
+                inst.args[0] = Arg::Id(mask);
+            }
+            b.push(inst);
+        });
+    }
+
+    fn lower(&mut self, newest: (u8, u8)) -> Result<()> {
         let mode = self.entries.iter().find(|entry| entry.mode(ExecutionMode::SubgroupSize).is_some());
         let mode = mode.map(|_| ("a required sub-group size".to_owned(), (1, 1)));
         let too_new = self.instructions().find(|inst| first_version(inst.op) > newest);

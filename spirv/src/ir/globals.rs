@@ -62,7 +62,13 @@ pub(crate) struct Globals {
 }
 
 impl Globals {
-    pub fn push(&mut self, inst: Inst, sharing: Sharing) {
+    pub fn push(&mut self, mut inst: Inst, sharing: Sharing) {
+        // llvm-spirv puts constant expressions into plain composites, which the specification forbids.
+        let is_expression =
+            |id| self.get(id).is_some_and(|it| matches!(it.op, Op::SpecConstantOp | Op::SpecConstantComposite));
+        if inst.op == Op::ConstantComposite && inst.ids_from(0).any(is_expression) {
+            inst.op = Op::SpecConstantComposite;
+        }
         if sharing != Sharing::Unique {
             self.by_shape.entry((Inst { id: Id::NONE, ..inst.clone() }, sharing)).or_insert(inst.id);
         }

@@ -129,22 +129,15 @@ struct Status {
 
 impl Status {
     fn rewrite(self, b: &mut Builder<'_>, kernel: &mut Function, imports: &HashMap<Id, &str>) {
-        for block in kernel.blocks.drain(..) {
-            b.start(block.label);
-            for inst in block.insts {
-                let result = match inst.callee().and_then(|callee| imports.get(&callee).copied()) {
-                    Some(CLAIM) => self.claim(b, Flag::VALUES),
-                    Some(CLAIM_ASSERT) => self.claim(b, Flag::ASSERTION),
-                    Some(VALUES) => self.record(b),
-                    _ => {
-                        b.push(inst);
-                        continue;
-                    }
-                };
-                b.push(Inst::new(Op::CopyObject, inst.ty, inst.id, [Arg::Id(result.id)]));
-            }
-        }
-        kernel.blocks = b.take_blocks();
+        b.rewrite(kernel, |b, inst| {
+            let result = match inst.callee().and_then(|callee| imports.get(&callee).copied()) {
+                Some(CLAIM) => self.claim(b, Flag::VALUES),
+                Some(CLAIM_ASSERT) => self.claim(b, Flag::ASSERTION),
+                Some(VALUES) => self.record(b),
+                _ => return b.push(inst),
+            };
+            b.push(Inst::new(Op::CopyObject, inst.ty, inst.id, [Arg::Id(result.id)]));
+        });
     }
 
     /// Goes on to `body` unless a predecessor's flag is set. Every work-item takes the same way.
