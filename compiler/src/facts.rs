@@ -132,6 +132,8 @@ pub enum Capture {
     Reference(Type),
     /// A memory, and a parameter for its length.
     Slice(Space, Type),
+    /// The same, where the program has promised to write each element before it reads it, and without races.
+    Promised(Space, Type),
     /// A buffer with this many axes: as a slice, then each axis' length, then the stride of each but the last.
     Grid(Type, usize),
     /// A buffer of leaves, one to a word.

@@ -14,6 +14,8 @@ pub struct Target {
     pub has_sub_groups: bool,
     /// Its compiler cannot take a barrier under a branch. It must then have no sub-groups either.
     pub needs_plain_barriers: bool,
+    /// Its sub-groups have at most 32 lanes, and take a ballot in one instruction.
+    pub has_ballot: bool,
     /// A fused multiply-add is one instruction.
     pub has_fast_fma: bool,
     /// It adds `f32` atomically, in global and local memory.

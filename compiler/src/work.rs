@@ -188,7 +188,7 @@ impl Work {
             let role = match region.origin {
                 Origin::Log => MemoryRole::Log,
                 Origin::Scratch => MemoryRole::Scratch(region.element.size()),
-                Origin::Argument(_) | Origin::Fixed(_) => MemoryRole::Captured,
+                Origin::Argument(_) | Origin::Promised | Origin::Fixed(_) => MemoryRole::Captured,
             };
             MemoryInfo { role, is_written: self.f.writes(memory) }
         });
@@ -212,7 +212,7 @@ impl Work {
     pub fn prove(&self, extent: &Extent, params: &[u64]) -> Result<Proof, Error> {
         let proof = analysis::prove(&self.f, extent, params);
         for (region, sharing) in self.f.memories.iter().zip(&proof.sharing) {
-            if region.element.can_tear() && !matches!(sharing, Sharing::ReadOnly | Sharing::Item) {
+            if region.element.can_tear() && !matches!(sharing, Sharing::ReadOnly | Sharing::Item | Sharing::Promised) {
                 let memory = if region.space == Space::Local { "local memory" } else { "a buffer" };
                 let reason = format!(
                     "this kernel writes {memory} of enums with fields, and two work-items may touch the same one; \

@@ -27,7 +27,7 @@ const OTHER: &str = "
     take_while skip_while chain copied cloned enumerate zip skip step_by next nth for_each
     fold count sum product reduce min_by max_by min_by_key max_by_key any all find find_map position
     global_id local_id group_id global_range local_range group_range local_index local_len barrier sub_group id size
-    lane shuffle __falx_exchange
+    lane shuffle ballot __falx_exchange __falx_map_words __falx_unrolled
     load store compare_exchange fetch_add fetch_sub fetch_and fetch_or fetch_xor fetch_min fetch_max";
 
 /// The methods that change what they are called on.
@@ -40,7 +40,7 @@ const WRITING: &str = "
 const OF_TRAITS: &str = "clone into try_into into_iter eq ne lt le gt ge cmp partial_cmp call";
 
 /// The methods whose meaning depends on the type of their result.
-const TYPED_BY_RESULT: &str = "sum product into try_into unwrap_or_default take shuffle __falx_exchange";
+const TYPED_BY_RESULT: &str = "sum product into try_into unwrap_or_default take shuffle __falx_exchange __falx_map_words";
 
 /// Std's functions that have no receiver.
 const CONSTRUCTORS: &str = "from_bits from_f32 from_le_bytes from_be_bytes from_ne_bytes";

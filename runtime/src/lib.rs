@@ -8,6 +8,7 @@
 // The macros write paths that start with `::falx`, here too.
 extern crate self as falx;
 
+mod algorithms;
 mod buffer;
 mod device;
 mod error;
@@ -25,6 +26,7 @@ mod settings;
 pub mod testing;
 mod timeline;
 
+pub use algorithms::SortKey;
 pub use buffer::{Buffer, ReadGuard, Usm, WriteGuard};
 pub use device::{Device, DeviceFilter, Discovery, Skipped, register_plugin};
 pub use error::{Error, Limit, Result};
@@ -115,6 +117,7 @@ pub use kernel::{
     Kernel, KernelRef, Local, Max, Min, NdItem, NdRange, Number, Operation, Plain, PlainRange, Position, Product,
     Range, Reduced, Reduction, Shared, SharedView, SubGroup, Sum, View, ViewMut,
 };
+pub use kernel::{Disjoint, UninitLocal, map_words, unrolled};
 pub use module::{Argument, Arguments, Image, LaunchRange, Module, ModuleKernel, Sampler, SpecValue};
 pub use program::{CacheUsage, ProgramCache};
 pub use queue::{NativeQueue, Queue, QueueBuilder, TaskBuffers};

@@ -1,5 +1,6 @@
 //! The tests that run on devices: one file a topic, each run on every device that `FALX_DEVICE` admits.
 
+mod algorithms;
 mod buffers;
 #[allow(dead_code, reason = "other test binaries use the rest")]
 #[path = "../support/child.rs"]

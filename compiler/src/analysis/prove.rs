@@ -6,11 +6,12 @@
 
 use rustc_hash::FxHashMap;
 
+use super::cost::{Rounds, cost_with};
 use super::interval::Interval;
 use super::linear::{Atom, Linear};
 use super::sharing::{Access, Sharing, sharing};
 use crate::failure::Kind;
-use crate::ir::{Binary, Compare, Function, Id, Label, Op, SiteId, Stmt, Unary, Value, Var};
+use crate::ir::{Binary, Compare, Function, Id, Label, Op, Origin, SiteId, Stmt, Unary, Value, Var};
 use crate::types::Scalar;
 
 /// How far a value is traced back to see what a branch has taught about its sources.
@@ -34,6 +35,8 @@ pub struct Proof {
     pub(crate) open: Vec<SiteId>,
     /// For each memory, who may touch an element that another writes.
     pub sharing: Vec<Sharing>,
+    /// A guess at the instructions that one index runs, with the loops as long as this launch makes them.
+    pub cost: f32,
 }
 
 impl Proof {
@@ -73,16 +76,20 @@ pub(crate) fn prove(f: &Function, extent: &Extent, params: &[u64]) -> Proof {
         undo: Vec::new(),
         exits: FxHashMap::default(),
         loops: 0,
+        rounds: Rounds::default(),
         open: Vec::new(),
         is_written: f.all_memories().map(|(memory, _)| f.writes(memory)).collect(),
         accesses: vec![FxHashMap::default(); f.memories.len()],
     };
     prover.block(&f.body, Vars::default());
-    let Prover { mut open, accesses, .. } = prover;
+    let Prover { mut open, accesses, rounds, .. } = prover;
     open.sort_unstable();
     open.dedup();
-    let sharing = accesses.iter().zip(&f.memories).map(|(each, region)| sharing(each.values(), region.space, extent));
-    Proof { open, sharing: sharing.collect() }
+    let sharing = accesses.iter().zip(&f.memories).map(|(each, region)| match region.origin {
+        Origin::Promised => Sharing::Promised,
+        _ => sharing(each.values(), region.space, extent),
+    });
+    Proof { open, sharing: sharing.collect(), cost: cost_with(f, &rounds) }
 }
 
 impl Extent {
@@ -122,6 +129,7 @@ struct Prover<'a> {
     undo: Vec<(Value, Interval)>,
     exits: FxHashMap<Label, Vars>,
     loops: usize,
+    rounds: Rounds,
     open: Vec<SiteId>,
     is_written: Vec<bool>,
     /// The last visit of an access covers all earlier ones.
@@ -311,6 +319,7 @@ impl Prover<'_> {
                 self.loops += 1;
                 self.iterate(body, vars);
                 self.loops -= 1;
+                self.rounds.extend(self.most_rounds(body).map(|rounds| (*label, rounds)));
                 self.exits.remove(label)
             }
             Stmt::Break(label) => {
@@ -319,6 +328,15 @@ impl Prover<'_> {
                 None
             }
         }
+    }
+
+    /// The rounds of a loop that starts by comparing a counter with a limit, if that limit is known.
+    fn most_rounds(&self, body: &[Stmt]) -> Option<f32> {
+        let (_, test) = self.f.within(body).find(|(_, each)| matches!(each.op, Op::Compare(_)))?;
+        let [counter, limit] = [0, 1].map(|k| self.ranges[test.args[k].index()]);
+        let is_known = self.f[test.args[1]].ty.is_integer() && limit.high < self.f[test.args[1]].ty.max() / 2;
+        (test.op == Op::Compare(Compare::Lt) && is_known && counter.low >= 0)
+            .then(|| (limit.high - counter.low).max(1) as f32)
     }
 
     /// Runs a loop's body until the variables at its start hold for every round.

@@ -17,6 +17,8 @@ pub enum Sharing {
     Item,
     /// Only its group.
     Group,
+    /// Nothing is proved, but the program has promised that its items do not race.
+    Promised,
     /// Any item, but all by atomic operations.
     Atomic,
     /// Any item.

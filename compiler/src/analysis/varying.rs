@@ -36,7 +36,7 @@ impl Varying {
     }
 
     fn is_meeting(&self, op: Op) -> bool {
-        matches!(op, Op::Barrier(_)) || self.within_sub_group && matches!(op, Op::Shuffle(_))
+        matches!(op, Op::Barrier(_)) || self.within_sub_group && matches!(op, Op::Shuffle(_) | Op::Ballot(_))
     }
 
     pub(crate) fn value(&self, value: Value) -> bool {
@@ -70,6 +70,7 @@ impl Varying {
                             self.has_changed |= !std::mem::replace(&mut self.vars[var.index()], true);
                             true
                         }
+                        Op::Ballot(_) => !self.within_sub_group,
                         op => from_args || !op.is_pure(),
                     };
                 }

@@ -67,6 +67,13 @@ impl Emitter<'_> {
                 let lane = self.convert(args[1], Scalar::U64, Scalar::U32);
                 self.m.op(Spv::SubgroupShuffleINTEL, result, &[args[0], lane])
             }
+            Op::Ballot(_) => {
+                self.m.require_extension(Capability::SubgroupBallotKHR, "SPV_KHR_shader_ballot");
+                let (word, words) = (self.m.scalar(Scalar::U32), self.m.lanes(Scalar::U32, 4));
+                let all = Operand::IdRef(self.m.op(Spv::SubgroupBallotKHR, words, &args));
+                let first = self.m.value(Spv::CompositeExtract, word, [all, Operand::LiteralBit32(0)]);
+                self.convert(first, Scalar::U32, ty)
+            }
             Op::AnyLane => {
                 self.m.require(Capability::Groups);
                 let scope = self.scope(Scope::Subgroup);

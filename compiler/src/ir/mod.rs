@@ -150,6 +150,8 @@ pub(crate) enum Op {
     Barrier(SiteId),
     /// `[value, lane]`: that lane's value. All of the sub-group takes part.
     Shuffle(SiteId),
+    /// `[condition]`: a bit for each lane where it holds. All of the sub-group takes part.
+    Ballot(SiteId),
     /// `[condition]`: whether it holds for any lane. All of the sub-group takes part.
     AnyLane,
     /// Whether this item is the one that reports the launch's failure.
@@ -171,7 +173,7 @@ impl Op {
     /// Whether it must run although its result is unused.
     pub(crate) fn has_effect(self) -> bool {
         use Op::*;
-        matches!(self, Set(_) | Store(_) | Atomic(..) | Check(_) | Barrier(_) | Shuffle(_) | AnyLane)
+        matches!(self, Set(_) | Store(_) | Atomic(..) | Check(_) | Barrier(_) | Shuffle(_) | Ballot(_) | AnyLane)
             || matches!(self, Claim | Record | AssertFail(_))
     }
 
@@ -182,7 +184,7 @@ impl Op {
 
     pub(crate) fn site(self) -> Option<SiteId> {
         match self {
-            Self::Check(site) | Self::Barrier(site) | Self::Shuffle(site) => Some(site),
+            Self::Check(site) | Self::Barrier(site) | Self::Shuffle(site) | Self::Ballot(site) => Some(site),
             _ => None,
         }
     }
@@ -283,6 +285,8 @@ pub(crate) struct Variable {
 pub(crate) enum Origin {
     /// An argument, whose length in elements is this parameter.
     Argument(Option<u32>),
+    /// An argument whose elements the program has promised to write before it reads them, and without races.
+    Promised,
     /// The buffer that `println!` appends to.
     Log,
     /// Local memory of one element for each item of the group, for collectives.

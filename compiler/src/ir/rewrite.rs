@@ -85,6 +85,7 @@ impl<'a> Copier<'a> {
             Op::Check(at) => Op::Check(site(at)),
             Op::Barrier(at) => Op::Barrier(site(at)),
             Op::Shuffle(at) => Op::Shuffle(site(at)),
+            Op::Ballot(at) => Op::Ballot(site(at)),
             op => op,
         };
         Item { op, ty: instruction.ty, args }

@@ -85,7 +85,7 @@ impl Verifier<'_> {
             (Op::Shuffle(_), [shuffled, U64]) => *shuffled == ty,
             (Op::Record | Op::AssertFail(_), words) => words.iter().all(|&word| word == U64),
             (Op::Truncate, [from]) => from.is_float() && ty.is_integer(),
-            (Op::Barrier(_) | Op::Claim, []) | (Op::AnyLane, [Bool]) => true,
+            (Op::Barrier(_) | Op::Claim, []) | (Op::AnyLane | Op::Ballot(_), [Bool]) => true,
             _ => false,
         }
     }

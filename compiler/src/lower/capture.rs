@@ -24,6 +24,11 @@ impl Lowerer<'_> {
             Capture::Value(ty) => self.assemble_with(&ty, |cx, _, leaf| cx.leaf_param(leaf)),
             Capture::Reference(ty) => self.capture(Capture::Value(ty)).map(Value::borrowed),
             Capture::Slice(space, element) => self.slice_argument(space, element),
+            Capture::Promised(space, element) => {
+                let len = self.b.param(Scalar::U64);
+                let memory = self.memory_for(Region { space, element, origin: Origin::Promised })?;
+                Ok(self.memory_slice(memory, len))
+            }
             Capture::Grid(element, axes) => {
                 let mut fields = vec![self.slice_argument(Space::Global, element)?];
                 fields.extend((1..2 * axes).map(|_| Value::Scalar(self.b.param(Scalar::U64))));

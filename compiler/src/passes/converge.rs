@@ -47,7 +47,7 @@ impl Meeting {
     fn within(f: &Function, block: &[Stmt]) -> Self {
         let meetings = f.within(block).map(|(_, instruction)| match instruction.op {
             Op::Barrier(site) => Self::Group(site),
-            Op::Shuffle(site) => Self::SubGroup(site),
+            Op::Shuffle(site) | Op::Ballot(site) => Self::SubGroup(site),
             _ => Self::Nobody,
         });
         meetings.max().unwrap_or(Self::Nobody)

@@ -69,7 +69,7 @@ pub(super) fn report(f: Function, axes: usize, target: &Target) -> Function {
     let body = b.nested(|b| {
         if target.needs_plain_barriers && f.uses(|op| matches!(op, Op::Barrier(_))) && !resume::is_plain(&f) {
             return resume::resume(&mut copier, b, &mut pending, axes);
-        } else if f.uses(|op| matches!(op, Op::Barrier(_) | Op::Shuffle(_))) {
+        } else if f.uses(|op| matches!(op, Op::Barrier(_) | Op::Shuffle(_) | Op::Ballot(_))) {
             return converge::converge(&mut copier, b, &mut pending, axes);
         }
         let mut rule = |b: &mut Builder, item: Item| {

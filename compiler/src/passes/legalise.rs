@@ -23,6 +23,19 @@ pub(super) fn legalise(f: Function, target: &Target) -> Function {
             float_atomic(b, target, (op, memory, item.ty), index, operands)
         }
         (Op::Id(id), []) if !target.has_sub_groups => lone_lane(b, id).unwrap_or_else(|| item.keep(b)),
+        (Op::Ballot(_), &[holds]) if !target.has_sub_groups => b.convert(holds, Scalar::U64),
+        (Op::Ballot(site), &[holds]) if !target.has_ballot => {
+            let (own, zero, one) = (b.convert(holds, Scalar::U32), b.usize(0), b.usize(1));
+            let (lanes, size) = (b.var_from(zero), b.id(Id::SubGroupSize));
+            b.count([zero, size, one], |b, lane| {
+                let bit = b.emit(Op::Shuffle(site), Scalar::U32, &[own, lane]);
+                let bit = b.convert(bit, Scalar::U64);
+                let (bit, before) = (b.binary(Binary::Shl, bit, lane), b.get(lanes));
+                let all = b.or(before, bit);
+                b.set(lanes, all);
+            });
+            b.get(lanes)
+        }
         (Op::Shuffle(_), &[x, _]) if !target.has_sub_groups => x,
         (Op::Shuffle(_), &[x, lane]) => {
             let word = b.word(x);

@@ -74,6 +74,18 @@ impl<T: DeviceCopy> Buffer<T> {
         Self::zeroed_by(len, Storage::zeroed)
     }
 
+    /// A buffer from the pool, with whatever its memory held. It is allocated only on the device that first uses it.
+    ///
+    /// # Errors
+    /// If its size in bytes is past `usize`.
+    ///
+    /// # Safety
+    /// No element is read, by a kernel or on the host, before it is written.
+    pub unsafe fn uninit(len: usize) -> Result<Self> {
+        // SAFETY: the storage is new, and the caller answers for its contents.
+        Ok(unsafe { Self::from_storage(Storage::scratch(byte_length::<T>(len)?, align_of::<T>()), len) })
+    }
+
     /// A buffer of zeros whose host side is pinned for the queue's device, so that transfers are fastest and overlap
     /// with kernels. Pinned memory cannot be swapped out.
     ///

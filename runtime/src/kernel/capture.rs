@@ -167,8 +167,9 @@ pub trait SliceView: Copy {
     fn raw(&mut self) -> &mut Raw<Self::Element>;
 }
 
-/// A buffer, or if `LOCAL` a piece of local memory, that the body sees as a `V`.
-pub struct Slice<'a, V, const LOCAL: bool = false> {
+/// A buffer, or if `LOCAL` a piece of local memory, that the body sees as a `V`. If `PROMISED`, the program answers
+/// for its races and its first contents.
+pub struct Slice<'a, V, const LOCAL: bool = false, const PROMISED: bool = false> {
     storage: Option<Cow<'a, Storage>>,
     len: usize,
     view: Slot<V>,
@@ -186,17 +187,24 @@ impl<'a, V: SliceView> Slice<'a, V> {
 }
 
 impl<V: SliceView> Slice<'_, V, true> {
-    fn local(memory: &Local<V::Element>) -> Self {
-        Self { storage: None, len: memory.len(), view: Slot::new() }
+    pub(super) fn local(len: usize) -> Self {
+        Self { storage: None, len, view: Slot::new() }
     }
 }
 
-impl<V: SliceView, const LOCAL: bool> Capture for Slice<'_, V, LOCAL> {
+impl<'a, V, const LOCAL: bool> Slice<'a, V, LOCAL> {
+    pub(super) fn promised(self) -> Slice<'a, V, LOCAL, true> {
+        Slice { storage: self.storage, len: self.len, view: self.view }
+    }
+}
+
+impl<V: SliceView, const LOCAL: bool, const PROMISED: bool> Capture for Slice<'_, V, LOCAL, PROMISED> {
     type View = V;
     const HAS_LAYOUT: bool = V::Element::HAS_LAYOUT;
 
     fn describe(into: &mut Vec<facts::Capture>) {
-        into.push(facts::Capture::Slice(if LOCAL { Space::Local } else { Space::Global }, V::Element::device_type()));
+        let capture = if PROMISED { facts::Capture::Promised } else { facts::Capture::Slice };
+        into.push(capture(if LOCAL { Space::Local } else { Space::Global }, V::Element::device_type()));
     }
 
     fn bind<'s>(&'s self, arguments: &mut Arguments<'s>) {
@@ -249,7 +257,7 @@ impl<T: DeviceCopy> Source for Local<T> {
     type Holder<'a> = Slice<'a, Input<T>, true>;
 
     fn source(&self) -> Self::Holder<'_> {
-        Slice::local(self)
+        Slice::local(self.len())
     }
 }
 
@@ -345,7 +353,7 @@ impl<T: DeviceCopy> Writable for Local<T> {
     type Holder<'a> = Slice<'a, ReadWrite<T>, true>;
 
     fn sink(&mut self) -> Self::Holder<'_> {
-        Slice::local(self)
+        Slice::local(self.len())
     }
 }
 
@@ -389,7 +397,7 @@ impl<T: DeviceCopy> Undecidable for Local<T> {
     type Holder = Slice<'static, ReadWrite<T>, true>;
 
     fn detach(&self) -> Self::Holder {
-        Slice::local(self)
+        Slice::local(self.len())
     }
 }
 

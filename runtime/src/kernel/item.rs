@@ -120,6 +120,14 @@ impl SubGroup {
         0
     }
 
+    /// A bit for each lane whose `condition` holds, with lane 0 lowest.
+    ///
+    /// The launch fails if only some of the sub-group come here.
+    #[inline(always)]
+    pub fn ballot(self, condition: bool) -> u64 {
+        condition.into()
+    }
+
     /// The `value` of the item in `lane`, or the caller's own if there is no such lane. Each item may name another.
     ///
     /// The launch fails if only some of the sub-group come here.

@@ -82,6 +82,13 @@ impl<T: DeviceCopy> Reduced<T> {
     }
 }
 
+impl Reduced<usize> {
+    /// The one element of `count`, which `event` writes.
+    pub(crate) fn counted(count: Buffer<u64>, event: Event) -> Self {
+        Self { words: count, event, value: PhantomData }
+    }
+}
+
 impl<T> std::fmt::Debug for Reduced<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Reduced").finish_non_exhaustive()

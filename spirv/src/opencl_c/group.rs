@@ -1,6 +1,6 @@
 //! Built-in ids, barriers, and the collectives of work-groups and sub-groups.
 
-use rspirv::spirv::{BuiltIn, GroupOperation, Op, Scope};
+use rspirv::spirv::{BuiltIn, ExecutionMode, GroupOperation, Op, Scope};
 
 use super::atomic::ALL_MEMORY;
 use super::constant::literal;
@@ -19,7 +19,6 @@ static uint falx_item(void) {
 
 /// NVIDIA's warps. Only the last one of a work-group can have fewer than 32 lanes.
 const WARPS: &str = r#"static uint falx_lane(void) { return falx_item() % 32; }
-static uint falx_lanes(void) { return min(32u, falx_items() - falx_item() / 32 * 32); }
 static uint falx_members(void) { return 0xffffffffu >> (32 - falx_lanes()); }
 static uint falx_shuffle_uint(uint x, uint lane) {
     uint y;
@@ -77,7 +76,18 @@ impl Unit<'_> {
 
     fn declare_warps(&mut self) {
         self.declare_ids();
-        self.declare("falx_lanes".into(), |_| WARPS.into());
+        let lanes = self.sub_group_len();
+        self.declare("falx_lanes".into(), |name| format!("static uint {name}(void) {{ return {lanes}; }}\n{WARPS}"));
+    }
+
+    /// The lanes of the running sub-group. As a constant, it spares each shuffle a test of which lanes take part.
+    fn sub_group_len(&self) -> String {
+        let size = self.dialect.sub_group_size();
+        let is_whole = |group: &[u32]| group.iter().any(|&len| u64::from(len).is_multiple_of(size as u64));
+        if self.module.entries.iter().all(|entry| entry.mode(ExecutionMode::LocalSize).is_some_and(is_whole)) {
+            return format!("{size}u");
+        }
+        format!("min({size}u, falx_items() - falx_item() / {size} * {size})")
     }
 
     /// A function `(x, kind, scratch)` that gives the `GroupOperation` numbered `kind` over the work-group.
@@ -175,7 +185,7 @@ impl Writer<'_, '_> {
                 format!("(({z} * get_global_size(1) + {y}) * get_global_size(0) + {x})")
             }
             BuiltIn::SubgroupMaxSize => format!("{size}u"),
-            BuiltIn::SubgroupSize => format!("min({size}u, falx_items() - falx_item() / {size} * {size})"),
+            BuiltIn::SubgroupSize => self.unit.sub_group_len(),
             BuiltIn::NumSubgroups | BuiltIn::NumEnqueuedSubgroups => {
                 format!("((falx_items() + {}) / {size})", size - 1)
             }
@@ -189,6 +199,7 @@ impl Writer<'_, '_> {
         match (inst.op, self.unit.module.group_scope(inst)) {
             (Op::SubgroupShuffleINTEL, _) => Some(self.shuffle(inst, 0, "")),
             (Op::SubgroupShuffleXorINTEL, _) => Some(self.shuffle(inst, 0, "falx_lane() ^ ")),
+            (Op::SubgroupBallotKHR, _) => Some(self.ballot(inst)),
             (_, Some(Scope::Workgroup)) => self.work_group(inst),
             (_, Some(Scope::Subgroup)) => self.sub_group(inst),
             _ => None,
@@ -230,6 +241,15 @@ impl Writer<'_, '_> {
             }),
             op => self.fold(inst, Fold::of(op, self.unit.as_number(inst.ty)?)?, Scope::Subgroup),
         })
+    }
+
+    fn ballot(&mut self, inst: &Inst) -> Result<()> {
+        let holds = self.value(inst.arg(0))?;
+        if self.unit.dialect == Dialect::Standard {
+            return self.define(inst, format_args!("(uint4)({holds}, 0, 0, 0)"));
+        }
+        self.unit.declare_warps();
+        self.define(inst, format_args!("(uint4)(falx_ballot({holds}), 0, 0, 0)"))
     }
 
     /// The operand at `index` of another lane, whose number is `prefix` followed by the next operand.

@@ -78,12 +78,37 @@ impl Lowerer<'_> {
         self.assemble(ty, &mut leaves.into_iter())
     }
 
+    /// The value at `place`, with each 32-bit word of each leaf replaced by what `change` makes of it.
+    pub(super) fn map_words(&mut self, ty: &Type, place: Place, change: &Value) -> Flow {
+        let (mut leaves, change) = (Vec::new(), self.spill(change.clone())?);
+        self.flatten(ty, place, &mut leaves)?;
+        for leaf in &mut leaves {
+            let (ty, old, mut new) = (self.b.ty(*leaf), self.b.word(*leaf), self.b.usize(0));
+            for shift in (0..8 * ty.size() as i128).step_by(32) {
+                let word = self.b.binary_with(Binary::Shr, old, shift);
+                let word = self.b.convert(word, Scalar::U32);
+                let word = self.apply(&change, vec![word.into()]).and_then(|word| self.scalar(&word))?;
+                let word = self.b.convert(word, Scalar::U64);
+                let word = self.b.binary_with(Binary::Shl, word, shift);
+                new = self.b.or(new, word);
+            }
+            *leaf = self.b.unword(new, ty);
+        }
+        // Storing an enum turns a word that is no variant into one that is.
+        let value = self.assemble(ty, &mut leaves.into_iter()).and_then(|value| self.spill(value))?;
+        self.load(&value)
+    }
+
     pub(super) fn sub_group_method(&mut self, call: &Call<'_>) -> Flow<Option<Value>> {
         let id = match (call.name, call.args) {
             ("id", []) => Id::SubGroup,
             ("count", []) => Id::SubGroupCount,
             ("size", []) => Id::SubGroupSize,
             ("lane", []) => Id::Lane,
+            ("ballot", [condition]) => {
+                let (condition, site) = (self.scalar(condition)?, self.meeting_site());
+                return Ok(Some(self.b.emit(Op::Ballot(site), Scalar::U64, &[condition]).into()));
+            }
             ("shuffle", [value, lane]) => {
                 let (ty, lane, size) =
                     (self.result_type(call.callee)?, self.scalar(lane)?, self.b.id(Id::SubGroupSize));

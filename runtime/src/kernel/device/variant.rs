@@ -134,6 +134,7 @@ fn target(facts: &DeviceFacts) -> Target {
         has_atomics_64: facts.int64_atomics,
         has_sub_groups: is_warp || has_shuffles,
         needs_plain_barriers: is_pocl,
+        has_ballot: is_warp,
         has_fast_fma: facts.f32.config.contains(FloatConfig::FMA),
         adds_f32_atomically: adds(&facts.f32),
         adds_f64_atomically: facts.f64.as_ref().is_some_and(adds),

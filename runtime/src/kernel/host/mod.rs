@@ -190,7 +190,7 @@ pub(super) fn submit(queue: &Queue, task: &Task<'_>, origin: Origin) -> Result<E
     let operation_writes = operation.is_some_and(|each| each.prepared.memories.iter().any(|info| info.is_written));
     let parallel = is_parallel(bound) && !operation_writes;
     let unit_nanos =
-        unit.min(bound.items.max(1)) as f32 * prepared.cost / if prepared.has_barrier { 1.0 } else { SPEED };
+        unit.min(bound.items.max(1)) as f32 * bound.proof.cost / if prepared.has_barrier { 1.0 } else { SPEED };
     let launch = HostLaunch {
         name: &prepared.name,
         uses: &uses,
