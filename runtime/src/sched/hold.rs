@@ -90,7 +90,7 @@ mod tests {
             let launch =
                 HostLaunch { name: "", uses, units: 1, unit_nanos: 1.0, parallel: false, origin: Origin::Batch };
             // SAFETY: the job writes that buffer only.
-            promise.keep(unsafe { self.0.submit_host(launch, Increment) }.unwrap());
+            promise.keep(unsafe { self.0.submit_host(launch, Increment) }.unwrap(), None);
         }
     }
 
