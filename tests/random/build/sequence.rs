@@ -144,7 +144,7 @@ impl Sequence<'_> {
         let mut reads = std::mem::take(&mut self.reads);
         reads.sort();
         reads.dedup();
-        format!("crate::sequence::launch!(run, {range}, [{}], {head}, |i| {body});\n", reads.join(", "))
+        format!("{{ {range}, [{}], {head}, |i| {body} }}\n", reads.join(", "))
     }
 }
 
@@ -159,11 +159,13 @@ pub fn sequence(number: usize, rng: &mut Rng) -> String {
         comparisons += &format!("run.compare(\"{name}\", &{name});\n");
     }
     for total in &sequence.totals {
+        setup += &format!("let mut {total} = run.total()?;\n");
         comparisons += &format!("run.compare_total(\"{total}\", &{total});\n");
     }
     format!(
         "fn sequence{number}(queue: &falx::Queue, tally: &mut crate::Tally) -> falx::Result<()> {{\n\
          crate::sequence::rounds(queue, tally, |run| {{\n\
-         let crate::sequence::Scalars {{ n, k, s, limit }} = run.scalars;\n{setup}{steps}{comparisons}Ok(())\n}})\n}}\n"
+         let crate::sequence::Scalars {{ n, k, s, limit }} = run.scalars;\n{setup}\
+         crate::sequence::launches! {{ run,\n{steps}}}\n{comparisons}Ok(())\n}})\n}}\n"
     )
 }

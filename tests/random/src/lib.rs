@@ -28,6 +28,8 @@ pub struct Tally {
     pub kernels: usize,
     /// Runs of a sequence.
     pub sequences: usize,
+    /// Launches that were fused with others.
+    pub fused: usize,
     /// Results.
     pub values: usize,
     /// Failures.
@@ -61,11 +63,11 @@ pub fn compare() -> Tally {
 
 /// Runs the set, and prints what it found.
 pub fn run() -> ExitCode {
-    let Tally { kernels, sequences, values, failures, faults } = compare();
+    let Tally { kernels, sequences, fused, values, failures, faults } = compare();
     faults.iter().for_each(|fault| println!("{fault}"));
     println!(
-        "{kernels} runs of kernels and {sequences} of sequences; {values} values and {failures} failures compared; {} \
-         differences\nsource: {}/generated.rs",
+        "{kernels} runs of kernels and {sequences} of sequences, with {fused} launches fused; {values} values and \
+         {failures} failures compared; {} differences\nsource: {}/generated.rs",
         faults.len(),
         env!("OUT_DIR"),
     );

@@ -1,5 +1,7 @@
 //! Many kernel bodies behind one `match`, so that a driver builds them at once.
 
+#![allow(dead_code, unused_imports, unused_macros, reason = "a set may have no kernels")]
+
 use falx::prelude::*;
 use fastrand::Rng;
 

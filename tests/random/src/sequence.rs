@@ -19,33 +19,41 @@ pub(crate) struct Twin<D, M> {
     pub model: Expected<M>,
 }
 
-/// One launch on the device, and the same body in a plain loop.
-macro_rules! launch {
-    ($run:ident, $n:expr, [$($read:ident),*], mut $written:ident, |$i:ident| $body:expr) => {{
+/// Runs the launches in plain loops, and then on the device with no pause between them, so that they may be fused.
+macro_rules! launches {
+    ($run:ident, $({ $($launch:tt)* })*) => {
+        for _ in 0..$run.repeats {
+            $($crate::sequence::launches!(@model $($launch)*);)*
+        }
+        for _ in 0..$run.repeats {
+            $($crate::sequence::launches!(@device $run, $($launch)*);)*
+        }
+    };
+    (@model $n:expr, [$($read:ident),*], mut $written:ident, |$i:ident| $body:expr) => {{
         use $crate::sequence::Atomics;
-        let causes = [$($read.causes(),)* $written.causes()].concat();
-        let outcome = $crate::sequence::model(causes, || {
+        let outcome = $crate::sequence::model([$($read.causes(),)* $written.causes()].concat(), || {
             let ($($read,)* $written,) = ($($read.model.as_ref().unwrap(),)* $written.model.as_mut().unwrap(),);
             (0..$n).for_each(|$i: usize| $body);
         });
         outcome.unwrap_or_else(|causes| $written.model = Err(causes));
-        let ($($read,)* $written,) = ($(&$read.device,)* &mut $written.device,);
-        $run.queue.parallel_for($n, falx::kernel!(|$i| $body))?;
     }};
-    ($run:ident, $n:expr, [$($read:ident),*], $total:ident = $operation:ident($identity:expr, $combine:expr), |$i:ident| $body:expr) => {
-        let $total = $crate::sequence::Twin {
-            model: $crate::sequence::model([$($read.causes(),)* Vec::new()].concat(), || {
-                let ($($read,)*) = ($($read.model.as_ref().unwrap(),)*);
-                (0..$n).map(|$i: usize| $body).fold($identity, $combine)
-            }),
-            device: {
-                $(let $read = &$read.device;)*
-                $run.queue.reduce($n, falx::$operation, falx::kernel!(|$i| $body))?
-            },
-        };
+    (@device $run:ident, $n:expr, [$($read:ident),*], mut $written:ident, |$i:ident| $body:expr) => {{
+        let ($($read,)* $written,) = ($(&$read.device,)* &mut $written.device,);
+        $run.events.push($run.queue.parallel_for($n, falx::kernel!(|$i| $body))?);
+    }};
+    (@model $n:expr, [$($read:ident),*], $total:ident = $operation:ident($identity:expr, $combine:expr), |$i:ident| $body:expr) => {
+        $total.model = $crate::sequence::model([$($read.causes(),)* Vec::new()].concat(), || {
+            let ($($read,)*) = ($($read.model.as_ref().unwrap(),)*);
+            (0..$n).map(|$i: usize| $body).fold($identity, $combine)
+        })
     };
+    (@device $run:ident, $n:expr, [$($read:ident),*], $total:ident = $operation:ident($identity:expr, $combine:expr), |$i:ident| $body:expr) => {{
+        $(let $read = &$read.device;)*
+        $total.device = $run.queue.reduce($n, falx::$operation, falx::kernel!(|$i| $body))?;
+        $run.events.push($total.device.event().clone());
+    }};
 }
-pub(crate) use launch;
+pub(crate) use launches;
 
 impl<D, M> Twin<D, M> {
     pub(crate) fn causes(&self) -> Vec<u32> {
@@ -54,7 +62,9 @@ impl<D, M> Twin<D, M> {
 }
 
 /// A launch is skipped if something that it uses has failed.
-pub(crate) fn model<T>(causes: Vec<u32>, plain: impl FnOnce() -> T) -> Expected<T> {
+pub(crate) fn model<T>(mut causes: Vec<u32>, plain: impl FnOnce() -> T) -> Expected<T> {
+    causes.sort_unstable();
+    causes.dedup();
     if causes.is_empty() { catch(plain).map_err(|panic| panic.line.into_iter().collect()) } else { Err(causes) }
 }
 
@@ -100,6 +110,9 @@ pub(crate) struct Scalars {
 pub(crate) struct Run<'a> {
     pub queue: &'a Queue,
     pub scalars: Scalars,
+    /// How often the whole sequence runs.
+    pub repeats: usize,
+    pub events: Vec<Event>,
     rng: &'a mut Rng,
     tally: &'a mut Tally,
     /// Whether some buffers are one element too short.
@@ -121,7 +134,12 @@ impl Run<'_> {
         Twin { device: Buffer::from(contents.clone()), model: Ok(contents) }
     }
 
-    pub(crate) fn compare<T: DeviceCopy + PartialEq + Debug>(&mut self, name: &str, twin: &Twin<Buffer<T>, Vec<T>>) {
+    /// A total for a reduction to replace.
+    pub(crate) fn total(&self) -> falx::Result<Twin<Reduced<u64>, u64>> {
+        Ok(Twin { device: self.queue.reduce(0, Sum, kernel!(|_| 0))?, model: Ok(0) })
+    }
+
+    pub(crate) fn compare<T: DeviceCopy + PartialOrd + Debug>(&mut self, name: &str, twin: &Twin<Buffer<T>, Vec<T>>) {
         self.judge(name, twin.device.to_vec(), twin.model.as_deref());
     }
 
@@ -129,7 +147,7 @@ impl Run<'_> {
         self.judge(name, twin.device.get().map(|total| vec![total]), twin.model.as_ref().map(std::slice::from_ref));
     }
 
-    fn judge<T: PartialEq + Debug>(
+    fn judge<T: PartialOrd + Debug>(
         &mut self,
         name: &str,
         found: falx::Result<Vec<T>>,
@@ -137,9 +155,10 @@ impl Run<'_> {
     ) {
         self.tally.values += expected.map_or(0, <[T]>::len);
         self.tally.failures += usize::from(expected.is_err());
+        let is_nan = |x: &T| x.partial_cmp(x).is_none();
         let fault = match (found, expected) {
             (Ok(found), Ok(expected)) => (0..expected.len())
-                .find(|&k| found[k] != expected[k])
+                .find(|&k| found[k] != expected[k] && !(is_nan(&found[k]) && is_nan(&expected[k])))
                 .map(|k| format!("has {:?} at {k}, not {:?}", found[k], expected[k])),
             (Err(error), Err(lines)) if error.failure().is_some_and(|failure| lines.contains(&failure.line)) => None,
             (found, expected) => Some(format!("failed with {:?}, not at lines {:?}", found.err(), expected.err())),
@@ -149,7 +168,8 @@ impl Run<'_> {
 }
 
 /// Large launches come first, so that the builds which rely on their proofs are there when the lengths change.
-const SIZES: [usize; 14] = [100_003, 100_003, 65_536, 100_003, 4099, 70_001, 1000, 1000, 257, 64, 7, 2, 1, 99_999];
+const SIZES: [usize; 16] =
+    [100_003, 100_003, 65_536, 100_003, 4099, 70_001, 1000, 1000, 257, 64, 64, 7, 40, 2, 1, 99_999];
 
 pub(crate) fn rounds(
     queue: &Queue,
@@ -158,14 +178,19 @@ pub(crate) fn rounds(
 ) -> falx::Result<()> {
     let mut rng = Rng::with_seed(tally.sequences as u64);
     // A simulator would take minutes over the large sizes.
-    let divisor = if queue.device().name().contains("Oclgrind") { 100 } else { 1 };
+    let divisor = if queue.device().name().contains("Oclgrind") { 1000 } else { 1 };
     tally.sequences += 1;
     for (round, n) in SIZES.map(|n| n.div_ceil(divisor)).into_iter().enumerate() {
         let limit = if round > 2 && rng.u32(..4) == 0 { n - 1 } else { n };
         let scalars = Scalars { n, k: rng.usize(..[3, 40][round % 2]), s: rng.u32(..1000), limit };
-        sequence(&mut Run { queue, scalars, rng: &mut rng, tally, is_tight: round % 2 == 1 && round > 1 })?;
-        // The failure of a launch whose buffers a later one also used is left over.
-        while queue.wait().is_err_and(|error| error.failure().is_some()) {}
+        // Launches are fused only when they come again, and small ones only when there are many.
+        let repeats = if n > 1000 { [4, 2][usize::from(round > 0)] } else { 12 };
+        let is_tight = round % 2 == 1 && round > 1;
+        let mut run = Run { queue, scalars, repeats, events: Vec::new(), rng: &mut rng, tally, is_tight };
+        sequence(&mut run)?;
+        run.tally.fused += run.events.iter().filter(|event| event.fusion().is_some()).count();
+        // The buffers have shown the first failures. The repeated ones are looked at here.
+        run.events.iter().for_each(|event| drop(event.wait()));
     }
     Ok(())
 }
