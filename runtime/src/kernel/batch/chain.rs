@@ -42,7 +42,7 @@ pub(super) fn extend(before: &Task<'static>, next: &Task<'_>) -> Option<Task<'st
     if first.extent != second.extent
         || first.axes != second.axes
         || before.reducing.is_some()
-        || [first, second].iter().any(|each| each.proof.sharing.contains(&Sharing::Promised))
+        || [&first.proof, &second.proof].iter().any(|proof| proof.sharing.contains(&Sharing::Promised))
         || first.prepared.work.is_fast_math() != second.prepared.work.is_fast_math()
         || next.reducing.as_ref().is_some_and(|reducing| !reducing.operation.arguments.memories.is_empty())
     {
