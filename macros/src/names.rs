@@ -27,7 +27,7 @@ const OTHER: &str = "
     take_while skip_while chain copied cloned enumerate zip skip step_by next nth for_each
     fold count sum product reduce min_by max_by min_by_key max_by_key any all find find_map position
     global_id local_id group_id global_range local_range group_range local_index local_len barrier sub_group id size
-    lane shuffle ballot __falx_exchange __falx_map_words __falx_unrolled
+    lane shuffle ballot __falx_exchange __falx_map_words
     load store compare_exchange fetch_add fetch_sub fetch_and fetch_or fetch_xor fetch_min fetch_max";
 
 /// The methods that change what they are called on.

@@ -117,7 +117,7 @@ pub use kernel::{
     Kernel, KernelRef, Local, Max, Min, NdItem, NdRange, Number, Operation, Plain, PlainRange, Position, Product,
     Range, Reduced, Reduction, Shared, SharedView, SubGroup, Sum, View, ViewMut,
 };
-pub use kernel::{Disjoint, UninitLocal, map_words, unrolled};
+pub use kernel::{Disjoint, UninitLocal, map_words};
 pub use module::{Argument, Arguments, Image, LaunchRange, Module, ModuleKernel, Sampler, SpecValue};
 pub use program::{CacheUsage, ProgramCache};
 pub use queue::{NativeQueue, Queue, QueueBuilder, TaskBuffers};

@@ -20,7 +20,6 @@ mod promise;
 mod range;
 mod reduce;
 mod task;
-mod unroll;
 mod view;
 mod words;
 
@@ -38,6 +37,5 @@ pub(crate) use prepared::compile;
 pub use promise::{Disjoint, UninitLocal};
 pub use range::{NdRange, PlainRange, Range};
 pub use reduce::{Fold, Reduced, Reduction};
-pub use unroll::unrolled;
 pub use view::{Input, Position, Shared};
 pub use words::map_words;

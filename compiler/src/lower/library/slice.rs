@@ -6,9 +6,6 @@ use crate::ir::{self, Binary, Compare};
 use crate::lower::place::{Form, Place};
 use crate::lower::value::{Kind, SMALL_ARRAY, Value};
 use crate::lower::{Flow, Lowerer};
-use crate::types::Scalar;
-
-const MOST_UNROLLED: u64 = 1024;
 
 impl Lowerer<'_> {
     pub(super) fn slice_method(&mut self, call: &Call<'_>) -> Flow<Option<Value>> {
@@ -98,17 +95,6 @@ impl Lowerer<'_> {
             ("__falx_map_words", [change]) => {
                 let (ty, only) = (self.result_type(call.callee)?, self.element(&this, zero)?);
                 self.map_words(&ty, only, change)?
-            }
-            ("__falx_unrolled", [body]) => {
-                let count = self.element(&this, zero).and_then(|only| self.load_scalar(&only))?;
-                let count = self.b.f.constant(count).filter(|&count| count <= MOST_UNROLLED);
-                let refusal = || self.refuse(format!("`unrolled` needs a constant count of at most {MOST_UNROLLED}"));
-                let (count, body) = (count.ok_or_else(refusal)?, self.spill(body.clone())?);
-                for k in 0..count {
-                    let k = self.b.constant(Scalar::U32, k);
-                    self.apply(&body, vec![k.into()])?;
-                }
-                Value::UNIT
             }
             ("map", [f]) if is_array => {
                 let (array, f) = (Place::Temp(self.load(&this)?), self.spill(f.clone())?);

@@ -1,9 +1,9 @@
 //! A scan in one pass. The tile goes through local memory, so that each member scans neighbours.
 
 use super::look_back::{board_for, look_back};
-use super::team::{MOST_ITEMS, Team, items_of, range_of, tile_at, tiles_for};
+use super::team::{MOST_ITEMS, Team, items_of, range_of, tile_at, tiles_for, unrolled};
 use crate::algorithms::scan::Scan;
-use crate::{Buffer, DeviceCopy, Event, Kernel, Local, NdItem, Queue, Result, device, kernel, unrolled};
+use crate::{Buffer, DeviceCopy, Event, Kernel, Local, NdItem, Queue, Result, device, kernel};
 
 /// An odd number keeps the members of a warp on different banks of local memory.
 #[device]

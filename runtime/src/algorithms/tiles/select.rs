@@ -1,8 +1,8 @@
 //! Stream compaction in one pass. The elements stay in registers, and ballots tell each its place.
 
 use super::look_back::{board_for, look_back};
-use super::team::{MOST_ITEMS, Team, items_of, range_of, tile_at, tiles_for};
-use crate::{Buffer, DeviceCopy, Event, Kernel, Local, NdItem, Queue, Result, kernel, unrolled};
+use super::team::{MOST_ITEMS, Team, items_of, range_of, tile_at, tiles_for, unrolled};
+use crate::{Buffer, DeviceCopy, Event, Kernel, Local, NdItem, Queue, Result, kernel};
 
 /// `output` is as long as `input`.
 pub(in crate::algorithms) fn select<G: Team, T: DeviceCopy>(

@@ -6,10 +6,10 @@
 //!
 //! A pass is cut into *rounds* of equally many tiles, so that the board stays small and a count fits one word with its kind.
 
-use super::team::{LANES, MOST_ITEMS, Team, items_of, range_of, tile_at, tiles_for};
+use super::team::{LANES, MOST_ITEMS, Team, items_of, range_of, tile_at, tiles_for, unrolled};
 use crate::algorithms::key::{DIGITS, SortKey};
 use crate::algorithms::sort::Pairs;
-use crate::{Buffer, DeviceCopy, Event, Local, NdItem, Queue, Result, Shared, device, kernel, unrolled};
+use crate::{Buffer, DeviceCopy, Event, Local, NdItem, Queue, Result, Shared, device, kernel};
 
 /// A post is a count, below two bits that tell its kind.
 const COUNT_BITS: u32 = 30;

@@ -1,11 +1,27 @@
 //! The work-items that share a tile.
 
-use crate::{DeviceCopy, NdItem, NdRange, Shared, device, unrolled};
+use crate::{DeviceCopy, NdItem, NdRange, Shared, device};
 
 pub(super) const LANES: u32 = 32;
 pub(super) const LANE_BITS: u32 = LANES.ilog2();
 /// The most elements that one work-item holds.
 pub(super) const MOST_ITEMS: usize = 48;
+
+/// Calls `body` for each number below `count`, a constant of at most [`MOST_ITEMS`], with no loop. Arrays that are
+/// indexed by that number then stay in registers.
+#[device]
+pub(super) fn unrolled(count: u32, mut body: impl FnMut(u32)) {
+    let mut one = |k: u32| {
+        if k < count {
+            body(k);
+        }
+    };
+    let mut four = |k: u32| (one(k), one(k + 1), one(k + 2), one(k + 3));
+    let mut sixteen = |k: u32| (four(k), four(k + 4), four(k + 8), four(k + 12));
+    sixteen(0);
+    sixteen(16);
+    sixteen(32);
+}
 
 /// One work-item's view of its group, and the constants that a kernel is tuned by.
 #[device]
