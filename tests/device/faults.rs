@@ -7,7 +7,7 @@ use falx::prelude::*;
 use falx::testing::{each_device, skip};
 use falx::{Error, Limit};
 
-use crate::wrapper::{Real, Wrapper};
+use crate::wrapper::{Call, Real, Wrapper};
 
 /// A buffer, and what it holds if every command that was accepted has run.
 struct Modelled(Buffer<u32>, Vec<u32>);
@@ -62,44 +62,41 @@ fn scenario(device: &Device) -> Vec<Error> {
     errors
 }
 
-/// Runs the scenario with one call failing, and returns that call's name; `None` if it made fewer calls.
-fn fail_one_call(wrapper: &Wrapper, index: usize) -> Option<&'static str> {
+/// Runs the scenario with one call failing, and tells whether it got as far as that call.
+fn fail_one_call(wrapper: &Wrapper, (call, index): Call) -> bool {
     let device = wrapper.device();
     let errors = device.as_ref().map_or_else(|error| vec![error.clone()], scenario);
-    let call = wrapper.log.calls.lock().unwrap().get(index).copied();
-    match call {
-        Some(call) => {
-            let names_it = |error: &Error| error.to_string() == format!("{call} failed: INJECTED");
-            let follows = |error: &Error| names_it(error) || matches!(error, Error::ContentsLost);
-            // A wait is not missed if another thread's wait has seen the same commands end.
-            let may_pass = matches!(call, "wait" | "is_reached" | "finish" | "mark" | "flush" | "read");
-            assert!(
-                errors.iter().all(follows) && (may_pass || errors.iter().any(names_it)),
-                "{index} {call}: {errors:?}"
-            );
-        }
-        None => assert!(errors.is_empty(), "{errors:?}"),
-    }
+    let is_reached = wrapper.log.take().iter().filter(|made| **made == call).count() > index;
+    let names_it = |error: &Error| error.to_string() == format!("{call} failed: INJECTED");
+    let follows = |error: &Error| is_reached && (names_it(error) || matches!(error, Error::ContentsLost));
+    // A wait is not missed if another thread's wait has seen the same commands end.
+    let may_pass = !is_reached || matches!(call, "wait" | "is_reached" | "finish" | "mark" | "flush" | "read");
+    assert!(errors.iter().all(follows) && (may_pass || errors.iter().any(names_it)), "{call} {index}: {errors:?}");
     // The device keeps one stream for blocking transfers. Helper threads let go of the rest as they end.
     let start = Instant::now();
     while wrapper.log.live.load(SeqCst) > 1 {
-        assert!(start.elapsed() < Duration::from_secs(30), "failing call {index}, {call:?}, leaks");
+        assert!(start.elapsed() < Duration::from_secs(30), "failing {call} {index} leaks");
         device.iter().for_each(Device::trim);
         std::thread::sleep(Duration::from_millis(1));
     }
-    call
+    is_reached
 }
 
 #[test]
 fn each_failed_plugin_call_is_an_error_that_names_it() {
     each_device(|queue| {
         let Some(real) = Real::open(queue.device()) else { return skip(queue, "the host makes no plugin calls") };
-        let mut failed = Vec::new();
-        for in_place in [false, true].into_iter().take(1 + usize::from(queue.device().shares_host_memory()?)) {
-            failed.extend((0..).map_while(|index| fail_one_call(&real.wrap(in_place, Some(index)), index)));
+        let failures = |in_place, call| {
+            (0..).take_while(|&index| fail_one_call(&real.wrap(in_place, Some((call, index))), (call, index))).count()
+        };
+        let shares_memory = queue.device().shares_host_memory()?;
+        let always = "devices open stream allocate build kernel facts set_arg launch write read copy fill flush";
+        for call in always.split(' ').chain(["import", "mark", "wait", "is_reached", "finish"]) {
+            assert!(failures(false, call) > 0 || !always.contains(call), "the scenario does not call `{call}`");
+            if shares_memory {
+                failures(true, call);
+            }
         }
-        let calls = "devices open stream allocate build kernel facts set_arg launch write read copy fill mark flush";
-        assert!(calls.split(' ').all(|call| failed.contains(&call)), "{failed:?}");
         Ok(())
     });
 }

@@ -15,12 +15,15 @@ use falx::plugin::{
 /// Later calls are not logged, so that a long run stays small.
 const MAX_CALLS: usize = 10_000;
 
+/// A function's name, and how many calls of it come before. Unlike a place among all calls, this hardly depends on how
+/// the runtime's threads interleave.
+pub type Call = (&'static str, usize);
+
 /// What has been asked of one wrapped device.
 #[derive(Default)]
 pub struct Log {
     pub calls: Mutex<Vec<&'static str>>,
-    /// The index of the call that fails.
-    failing: Option<usize>,
+    failing: Option<Call>,
     /// Allocations, streams and markers.
     pub live: AtomicUsize,
 }
@@ -31,7 +34,13 @@ impl Log {
         if calls.len() < MAX_CALLS {
             calls.push(name);
         }
-        if self.failing == Some(calls.len() - 1) { Err(Error::new(ErrorKind::Other, name, "INJECTED")) } else { Ok(()) }
+        if self.failing.is_some_and(|(failing, earlier)| {
+            failing == name && calls.iter().filter(|call| **call == name).count() == earlier + 1
+        }) {
+            Err(Error::new(ErrorKind::Other, name, "INJECTED"))
+        } else {
+            Ok(())
+        }
     }
 
     /// The calls since this was last asked.
@@ -57,7 +66,7 @@ impl Real {
     }
 
     /// A plugin with this one device, which poses as having memory of its own unless `in_place`.
-    pub fn wrap(self: &Arc<Self>, in_place: bool, failing: Option<usize>) -> Wrapper {
+    pub fn wrap(self: &Arc<Self>, in_place: bool, failing: Option<Call>) -> Wrapper {
         let log = Arc::new(Log { failing, ..Log::default() });
         Wrapper { facts: self.facts.clone(), real: self.clone(), log, in_place, library: None }
     }
