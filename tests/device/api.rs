@@ -106,6 +106,17 @@ fn work_groups(queue: &Queue) -> falx::Result<()> {
     Ok(())
 }
 
+/// `spirv` holds `kernel void add(global const int *a, global int *b, int k) { b[i] = a[i] + k; }`.
+fn precompiled(queue: &Queue, spirv: &[u8]) -> falx::Result<()> {
+    let add = Module::from_spirv(spirv)?.kernel("add")?;
+    let a = Buffer::from(vec![1i32, 2, 3]);
+    let mut b = Buffer::<i32>::zeroed(3)?;
+    // SAFETY: the kernel reads `a` and writes `b` at its global id only, and both hold three elements.
+    unsafe { queue.launch(&add, 3, (&a, &mut b, 10i32)) }?;
+    assert_eq!(b.to_vec()?, [11, 12, 13]);
+    Ok(())
+}
+
 #[test]
 fn the_core_api_works_on_one_queue() {
     falx::testing::each_device(|queue| {
@@ -117,6 +128,11 @@ fn the_core_api_works_on_one_queue() {
             falx::testing::skip(queue, "no f64 for the reductions")?;
         }
         work_groups(queue)?;
+        if queue.device().is_host() {
+            falx::testing::skip(queue, "the host runs only Rust kernels")?;
+        } else if let Some(spirv) = crate::precompiled::kernels::get("arguments", "1.2-O2") {
+            precompiled(queue, spirv)?;
+        }
         failure(queue)?;
         ranges(queue)
     });

@@ -6,7 +6,7 @@ mod corpus;
 mod facts;
 mod images;
 #[path = "../../support/kernels.rs"]
-mod kernels;
+pub mod kernels;
 mod libraries;
 
 use falx::testing::{each_device, skip};
