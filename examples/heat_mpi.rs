@@ -12,7 +12,7 @@ use std::{env, mem};
 use falx::prelude::*;
 use mpi::point_to_point::send_receive_replace_into;
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::*;
+use mpi::traits::{Communicator, Destination, Source};
 
 /// The ranks on one machine take its best kind of device in turn.
 fn queue_for(world: &SimpleCommunicator) -> falx::Result<Queue> {
