@@ -50,16 +50,21 @@ pub type Outcome = falx::Result<(f64, f64)>;
 /// A program's name, and the function that runs it at a scale.
 pub type Program = (&'static str, fn(&Queue, f64) -> Outcome);
 
+/// The programs with these names; all if there is none.
+pub fn chosen(programs: &[Program], names: &[String]) -> Result<Vec<Program>, String> {
+    if let Some(unknown) = names.iter().find(|name| programs.iter().all(|(known, _)| known != name)) {
+        return Err(format!("there is no program `{unknown}`"));
+    }
+    Ok(programs.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|each| each == name)).copied().collect())
+}
+
 /// Takes `SCALE [NAME…]` from the command line, and prints `name,ms,checksum` for each program.
 pub fn run_programs(programs: &[Program]) -> Result<(), Box<dyn Error>> {
     let mut args = std::env::args().skip(1);
     let scale =
         args.next().map_or(Ok(1.0), |text| text.parse().map_err(|_| format!("the scale `{text}` is no number")))?;
     let (wanted, queue): (Vec<_>, _) = (args.collect(), Queue::new()?);
-    if let Some(unknown) = wanted.iter().find(|name| programs.iter().all(|(known, _)| known != name)) {
-        return Err(format!("there is no program `{unknown}`").into());
-    }
-    for (name, run) in programs.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|each| each == name)) {
+    for (name, run) in chosen(programs, &wanted)? {
         let (ms, checksum) = run(&queue, scale)?;
         // As C's `%.9e` prints it.
         let checksum = format!("{checksum:.9e}");

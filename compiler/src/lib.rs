@@ -19,7 +19,7 @@ pub mod types;
 mod work;
 
 pub use analysis::{Extent, Proof, Sharing};
-pub use emit::{ENTRY, Parameter};
+pub use emit::{ENTRY, Parameter, WIDEST_LANES};
 pub use error::Error;
 pub use lower::{Argument, LOG_WORDS};
 pub use passes::fuse::step_words;

@@ -16,6 +16,12 @@ pub struct Target {
     pub needs_plain_barriers: bool,
     /// Its sub-groups have at most 32 lanes, and take a ballot in one instruction.
     pub has_ballot: bool,
+    /// Its compiler unrolls a loop with one exit, and gains much by it.
+    pub unrolls_loops: bool,
+    /// It runs work-items in the lanes of a CPU's vectors, and can be told how many: one, or 64.
+    pub takes_lane_hints: bool,
+    /// Its `native_` functions are fast, and good to a few units in the last place.
+    pub has_native_math: bool,
     /// A fused multiply-add is one instruction.
     pub has_fast_fma: bool,
     /// It adds `f32` atomically, in global and local memory.

@@ -30,6 +30,13 @@ pub enum Shape<'a> {
         /// Whether the groups may reach past the end of the range.
         guarded: bool,
     },
+    /// As guarded `Items`, with several neighbouring rows each. The first row counts work-items.
+    Rows {
+        /// The number of axes, at least two.
+        axes: usize,
+        /// The rows that one work-item takes.
+        rows: usize,
+    },
     /// Several neighbouring indices each, along one axis. It adds parameters: the first work-item, and the end of the
     /// range. Each of [`Work::streams`] must be as long as the range, and aligned to [`WIDE_BYTES`](crate::WIDE_BYTES).
     Wide {
@@ -271,6 +278,7 @@ impl Work {
     pub fn compile(&self, shape: Shape<'_>, target: &Target) -> Result<Program, Error> {
         let (f, axes, group) = match shape {
             Shape::Items { axes, guarded } => (passes::shape::items(&self.f, axes, guarded), axes, None),
+            Shape::Rows { axes, rows } => (passes::shape::rows(&self.f, axes, rows), axes, None),
             Shape::Wide { of } => (passes::widen::widen(&self.f, &passes::widen::streams(&of.f), of.width()), 1, None),
             Shape::Private { of, axes, group } => (
                 passes::privatise::privatise(&self.f, &passes::privatise::tallies(&of.f), axes, group),
@@ -285,9 +293,10 @@ impl Work {
                 (passes::reduce::reduce(&self.f, &combine.f, axes, group), 1, Some([group, 1, 1]))
             }
         };
+        let lanes = analysis::lanes(&self.f).filter(|_| target.takes_lane_hints && matches!(shape, Shape::Items { .. }));
         let f = passes::finish(f, axes, target)?;
         check_features(&f, target)?;
-        let (words, parameters) = emit::emit(&f, group);
+        let (words, parameters) = emit::emit(&f, group, lanes);
         Ok(Program { words, parameters, can_fail: f.uses(|op| op == Op::Claim), sites: f.sites })
     }
 }

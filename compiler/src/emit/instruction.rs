@@ -17,6 +17,12 @@ fn direct(name: &str) -> Option<Std> {
     Some(match name {
         "rint" => Std::rint,
         "mad" => Std::mad,
+        "native_divide" => Std::native_divide,
+        "native_exp" => Std::native_exp,
+        "native_exp2" => Std::native_exp2,
+        "native_log" => Std::native_log,
+        "native_log2" => Std::native_log2,
+        "native_sqrt" => Std::native_sqrt,
         "native_rsqrt" => Std::native_rsqrt,
         _ => return None,
     })
@@ -32,9 +38,12 @@ impl Emitter<'_> {
             Op::Param(k) => self.params[&k],
             Op::Id(id) => self.id(id),
             Op::Unary(Unary::Neg) => self.m.op(Spv::FNegate, result, &args),
-            Op::Unary(Unary::Not) => {
-                self.m.op(if ty == Scalar::Bool { Spv::LogicalNot } else { Spv::Not }, result, &args)
+            // `OpLogicalNot` crashes Intel's compiler for GPUs.
+            Op::Unary(Unary::Not) if ty == Scalar::Bool => {
+                let no = self.m.constant(ty, 0);
+                self.m.op(Spv::LogicalEqual, result, &[args[0], no])
             }
+            Op::Unary(Unary::Not) => self.m.op(Spv::Not, result, &args),
             Op::Unary(Unary::LeadingZeros) => self.m.opencl(Std::clz, result, &args),
             Op::Unary(Unary::CountOnes) => self.m.opencl(Std::popcount, result, &args),
             Op::Binary(op) => self.binary(op, ty, &args),

@@ -8,18 +8,24 @@ mod module;
 use rspirv::binary::Assemble;
 use rspirv::dr::Operand;
 use rspirv::spirv::{
-    Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute, Op as Spv, StorageClass, Word,
+    Capability, Decoration, ExecutionMode, ExecutionModel, FunctionParameterAttribute, Op as Spv, StorageClass, Word,
 };
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::export::export;
 use self::module::Module;
+use crate::analysis::Lanes;
 use crate::facts::Space;
 use crate::ir::{Function, Label, Memory, Op, Origin, Stmt, Value, Var};
 use crate::types::Scalar;
 
 /// The name of the entry point.
 pub const ENTRY: &str = "falx_kernel";
+
+/// The most work-items that a CPU is asked to run side by side.
+pub const WIDEST_LANES: usize = 64;
+/// Four components of type 5, `float`.
+const FLOAT4_HINT: u32 = 4 << 16 | 5;
 
 /// A parameter of the entry point, by its number in the function. Those that are not used are left out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +52,7 @@ struct Emitter<'a> {
 }
 
 /// The module's words, and the entry point's parameters. `group` is the only size of group that it will be run with.
-pub(crate) fn emit(f: &Function, group: Option<[usize; 3]>) -> (Vec<u32>, Vec<Parameter>) {
+pub(crate) fn emit(f: &Function, group: Option<[usize; 3]>, lanes: Option<Lanes>) -> (Vec<u32>, Vec<Parameter>) {
     let (mut e, ambient) = (Emitter::new(f), ambient(f));
     let (entry, parameters) = e.signature(&ambient);
     e.declare_variables();
@@ -63,6 +69,16 @@ pub(crate) fn emit(f: &Function, group: Option<[usize; 3]>) -> (Vec<u32>, Vec<Pa
     }
     if let Some(size) = group {
         b.execution_mode(entry, ExecutionMode::LocalSize, size.map(|len| len as u32));
+    }
+    match lanes {
+        // A kernel that says it is written in vectors is not vectorised again.
+        Some(Lanes::One) => b.execution_mode(entry, ExecutionMode::VecTypeHint, [FLOAT4_HINT]),
+        Some(Lanes::SeveralVectors) => {
+            b.set_version(1, 1);
+            b.capability(Capability::SubgroupDispatch);
+            b.execution_mode(entry, ExecutionMode::SubgroupSize, [WIDEST_LANES as u32]);
+        }
+        None => {}
     }
     (b.module().assemble(), parameters)
 }

@@ -44,7 +44,7 @@ struct Arm {
 }
 
 /// The single variables that `block` sets.
-fn assigned(f: &Function, block: &[Stmt]) -> Vec<Var> {
+pub(super) fn assigned(f: &Function, block: &[Stmt]) -> Vec<Var> {
     let sets = f.within(block).filter_map(|(_, instruction)| match (instruction.op, instruction.args.len()) {
         (Op::Set(var), 1) => Some(var),
         _ => None,

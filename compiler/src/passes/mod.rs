@@ -12,6 +12,7 @@ mod relax;
 mod resume;
 mod segments;
 pub(crate) mod shape;
+mod speculate;
 mod tidy;
 pub(crate) mod widen;
 
@@ -40,6 +41,7 @@ pub(crate) fn finish(f: Function, axes: usize, target: &Target) -> Result<Functi
         f,
         &[
             &|f| relax::relax(f, target),
+            &|f| if target.unrolls_loops { speculate::speculate(f) } else { f },
             &|f| legalise::legalise(f, target),
             &|f| failures::report(f, axes, target),
             &prune::prune,

@@ -3,6 +3,7 @@
 //! ```text
 //! a * b + c      →   mad(a, b, c)
 //! a / sqrt(x)    →   a * rsqrt(x)
+//! exp(x)         →   native_exp(x), on a GPU
 //! ```
 //!
 //! NaNs and infinities stay values, never undefined ones, so an index that comes from a float is still checked.
@@ -11,6 +12,8 @@ use crate::ir::rewrite::{Item, rewrite};
 use crate::ir::{Binary, Builder, Function, Op, Unary, Value};
 use crate::target::Target;
 use crate::types::Scalar;
+
+const NATIVE: [&str; 5] = ["native_sqrt", "native_exp", "native_exp2", "native_log", "native_log2"];
 
 pub(super) fn relax(f: Function, target: &Target) -> Function {
     if !f.fast_math {
@@ -39,6 +42,15 @@ fn relaxed(b: &mut Builder, item: &Item, target: &Target) -> Option<Value> {
             let inverse = b.math(if item.ty == Scalar::F32 { "native_rsqrt" } else { "rsqrt" }, &[square]);
             Some(if b.f.constant(x) == Some(item.ty.float_bits(1.0)) { inverse } else { b.mul(x, inverse) })
         }
+        _ if item.ty != Scalar::F32 || !target.has_native_math => None,
+        (Op::Math(name), args) => NATIVE.iter().find(|native| native.strip_prefix("native_") == Some(name)).map(|native| b.math(native, args)),
+        // A divisor that is the same for all items is often a size, whose quotients should stay exact.
+        (Op::Binary(Binary::Div), args @ &[_, y]) if !is_uniform(b, y) => Some(b.math("native_divide", args)),
         _ => None,
     }
+}
+
+fn is_uniform(b: &Builder, x: Value) -> bool {
+    let source = if b.f[x].op == Op::Convert { b.f[x].args[0] } else { x };
+    matches!(b.f[source].op, Op::Const(_) | Op::Param(_))
 }

@@ -5,7 +5,7 @@
 use super::failures::user_ids;
 use crate::facts::Space;
 use crate::ir::rewrite::{Copier, Item, blank};
-use crate::ir::{Binary, Builder, Function, Id, Memory, Op, Origin, Value};
+use crate::ir::{Binary, Builder, Function, Id, Memory, Op, Origin, Stmt, Value};
 use crate::types::{Scalar, Type};
 
 /// An item's position in its group, and the group's size.
@@ -49,6 +49,36 @@ pub(crate) fn items(f: &Function, axes: usize, guarded: bool) -> Function {
     }
     let mut copier = Copier::new(f, &mut b);
     b.when(is_due, |b| drop(run_at(&mut copier, b, index)));
+    b.finish()
+}
+
+/// As guarded [`items`], with `rows` neighbouring rows for each work-item, which keeps more loads in flight.
+pub(crate) fn rows(f: &Function, axes: usize, rows: usize) -> Function {
+    let mut b = blank(f);
+    let (mut index, mut is_due, y) = (user_ids(&mut b, axes, Id::Global), b.bool(true), axes - 2);
+    let [firsts, ends]: [Vec<_>; 2] = [(); 2].map(|()| (0..axes).map(|_| b.param(Scalar::U64)).collect());
+    for axis in 0..axes {
+        index[axis] = b.add(index[axis], firsts[axis]);
+        let is_within = b.lt(index[axis], ends[axis]);
+        is_due = b.and(is_due, is_within);
+    }
+    let (top, one) = (b.binary_with(Binary::Mul, index[y], rows as i128), b.usize(1));
+    let (past, mut copier) = (b.binary_with(Binary::Add, top, rows as i128), Copier::new(f, &mut b));
+    let mut run_row = |b: &mut Builder, row| {
+        index[y] = row;
+        run_at(&mut copier, b, index);
+    };
+    b.when(is_due, |b| {
+        let is_short = b.lt(ends[y], past);
+        let short = b.nested(|b| b.count([top, ends[y], one], &mut run_row));
+        let whole = b.nested(|b| {
+            for k in 0..rows {
+                let row = b.binary_with(Binary::Add, top, k as i128);
+                run_row(b, row);
+            }
+        });
+        b.push(Stmt::If(is_short, short, whole));
+    });
     b.finish()
 }
 

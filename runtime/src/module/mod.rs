@@ -21,7 +21,7 @@ pub use image::{Image, Sampler};
 pub use kernel::ModuleKernel;
 pub use launch::LaunchRange;
 
-use crate::seam::{FloatMode, Program, TargetId};
+use crate::seam::{Program, TargetId};
 use crate::{Error, Queue, Result};
 
 /// Kernels that were not written in Rust. Cloning is cheap.
@@ -134,9 +134,9 @@ impl Module {
         let known = programs.get(&queue.target());
         let whole = match (known, &self.0.code) {
             (Some(Some(program)), _) => return Ok(program.clone()),
-            (Some(None), Code::Spirv(module)) => return queue.build(&module.only_kernel(name)?, FloatMode::Exact),
+            (Some(None), Code::Spirv(module)) => return queue.build(&module.only_kernel(name)?),
             (_, Code::Source { text, flags }) => Some(queue.build_source(text, flags)?),
-            (None, Code::Spirv(module)) => match queue.build(module, FloatMode::Exact) {
+            (None, Code::Spirv(module)) => match queue.build(module) {
                 Err(error) if module.kernel_names().count() > 1 => {
                     tracing::debug!(%error, "building the module's kernels one by one");
                     None

@@ -17,15 +17,6 @@ pub(crate) use kernel::{Arg, DeviceKernel, DeviceSampler};
 use crate::device::Opened;
 use crate::{DeviceFacts, Error, Queue, Result};
 
-/// How strictly a program treats floating-point numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum FloatMode {
-    /// IEEE arithmetic, as far as the device can.
-    Exact,
-    /// The driver's default precision of division and square root; the module itself says what else is relaxed.
-    Fast,
-}
-
 /// A built program.
 #[derive(Clone)]
 pub(crate) struct Program(Arc<Built>);
@@ -77,14 +68,14 @@ pub(crate) fn is_pocl(facts: &DeviceFacts) -> bool {
     facts.platform == "Portable Computing Language"
 }
 
-fn float_options(facts: &DeviceFacts, floats: FloatMode) -> BuildOptions {
+fn float_options(facts: &DeviceFacts) -> BuildOptions {
     let can_round = facts.f32.config.contains(FloatConfig::CORRECTLY_ROUNDED_DIVIDE_SQRT);
-    BuildOptions { correctly_rounded_divide_sqrt: can_round && floats == FloatMode::Exact, ..BuildOptions::default() }
+    BuildOptions { correctly_rounded_divide_sqrt: can_round, ..BuildOptions::default() }
 }
 
 impl Queue {
     /// Links a module with the device libraries that the device lacks, and builds it.
-    pub(crate) fn build(&self, module: &Module, floats: FloatMode) -> Result<Program> {
+    pub(crate) fn build(&self, module: &Module) -> Result<Program> {
         let device = self.opened().ok_or_else(|| self.device().unsupported("precompiled modules"))?;
         let facts = &*device.facts;
         let extensions = facts.extensions.iter().collect::<Vec<_>>().join(" ");
@@ -105,7 +96,7 @@ impl Queue {
         if let Some(feature) = module.features().into_iter().find(|&feature| !supports(facts, feature, is_translated)) {
             return Err(self.device().unsupported(feature));
         }
-        let options = float_options(facts, floats);
+        let options = float_options(facts);
         let built = if is_translated {
             let source = tracing::debug_span!("translate")
                 .in_scope(|| opencl_c::translate(&module, Dialect::for_extensions(&extensions)));
@@ -139,7 +130,7 @@ impl Queue {
     pub(crate) fn build_source(&self, source: &str, flags: &str) -> Result<Program> {
         let device = self.opened().filter(|device| device.facts.opencl_c_version.is_some());
         let device = device.ok_or_else(|| self.device().unsupported("OpenCL C source"))?.clone();
-        let options = BuildOptions { extra: flags.into(), ..float_options(&device.facts, FloatMode::Exact) };
+        let options = BuildOptions { extra: flags.into(), ..float_options(&device.facts) };
         let driver = self.build_code(&device, Code::OpenClC(source), &options)?;
         let libraries = Report::default();
         Ok(Program(Arc::new(Built {

@@ -62,7 +62,7 @@ fn group_for(facts: &DeviceFacts, kernel: &KernelFacts, bound: &Bound<'_>) -> [u
     let mut room = match style {
         Style::Gpu => GPU_GROUP,
         Style::ExactCpu if is_light => CPU_GROUP,
-        Style::ExactCpu => 1 << share.clamp(CPU_LANES, CPU_GROUP).ilog2(),
+        Style::ExactCpu => 1 << share.clamp(falx_compiler::WIDEST_LANES, CPU_GROUP).ilog2(),
         Style::GuardedCpu => {
             if share >= CPU_GROUP {
                 CPU_GROUP / 4
@@ -89,17 +89,15 @@ fn group_for(facts: &DeviceFacts, kernel: &KernelFacts, bound: &Bound<'_>) -> [u
     group
 }
 
-/// Calls `dispatch` with the first index and the grid of each dispatch of a launch, in which a work-item
-/// takes `width` indices of the first axis.
+/// Calls `dispatch` with the first index and the grid of each dispatch of a launch that has `extent` work-items.
 pub(super) fn cover(
     facts: &DeviceFacts,
     kernel: &KernelFacts,
     bound: &Bound<'_>,
-    width: usize,
+    mut extent: [usize; 3],
     mut dispatch: impl FnMut([usize; 3], Grid),
 ) {
-    let (mut extent, axes) = (bound.extent.global, bound.axes);
-    extent[0] = extent[0].div_ceil(width);
+    let axes = bound.axes;
     match bound.extent.local {
         _ if bound.items == 0 => return,
         Some(group) => return dispatch([0; 3], grid(axes, extent, group)),

@@ -19,6 +19,10 @@ use super::task::{Reducing, Task};
 use crate::seam::{Access, Arg, Dispatch, Epilogue, Grid, Launch, Origin, Storage, Use};
 use crate::{Event, Queue, Result};
 
+/// On a GPU, a work-item takes this many rows of a body that costs at most so much.
+const ROWS: usize = 4;
+const MAX_ROW_COST: f32 = 100.0;
+
 type Args = SmallVec<[Arg; 12]>;
 
 /// The buffers of a launch, and the argument that stands for each of the kernel's memories.
@@ -129,6 +133,7 @@ fn form(queue: &Queue, bound: &Bound<'_>, reducing: Option<&Reducing<'_>>) -> Fo
         (_, Some(size)) => Form::Groups(Some(size)),
         _ if optimise && private_bytes(queue, bound).is_some() => Form::Private(geometry::private_group(facts)),
         _ if optimise && style == Style::Gpu && can_widen(queue, bound) => Form::Wide,
+        _ if optimise && style == Style::Gpu && bound.axes > 1 && bound.prepared.cost <= MAX_ROW_COST => Form::Rows(ROWS),
         _ => Form::Items { guarded: style.is_guarded() },
     }
 }
@@ -184,8 +189,13 @@ pub(super) fn submit(queue: &Queue, task: &Task<'_>, origin: Origin) -> Result<E
         memories.args.extend(private_bytes(queue, bound).into_iter().flatten().map(Arg::Local));
         runs.push((variant.args(&memories.args, |k| params[k]), walk.grid()));
     } else {
-        let width = if let Form::Wide = variant.form { bound.prepared.width } else { 1 };
-        geometry::cover(facts, variant.kernel.facts(), bound, width, |first, grid| {
+        let mut items = bound.extent.global;
+        match variant.form {
+            Form::Wide => items[0] = items[0].div_ceil(bound.prepared.width),
+            Form::Rows(rows) => items[axes - 2] = items[axes - 2].div_ceil(rows),
+            _ => {}
+        }
+        geometry::cover(facts, variant.kernel.facts(), bound, items, |first, grid| {
             let param = |k: usize| match k.checked_sub(own.len()) {
                 None => own[k],
                 Some(axis) if axis < axes => first[axis] as u64,

@@ -4,16 +4,18 @@
 use std::sync::Arc;
 
 use falx_compiler::failure::{Kind, Location, Report, Sites};
-use falx_compiler::{ENTRY, Parameter, Proof, Shape, Target};
+use falx_compiler::{ENTRY, Parameter, Proof, Shape, Target, WIDEST_LANES};
+use falx_devicelib::{Library, Mode};
 use falx_plugin::{FloatAtomics, FloatConfig, FloatFacts, SubGroupKind};
 use falx_spirv::Module;
 use falx_spirv::status::VALUE_WORDS;
 use parking_lot::Mutex;
 
+use super::geometry::Style;
 use crate::kernel::launch::{Bound, failure};
 use crate::kernel::prepared::{Prepared, compile};
-use crate::seam::{Describe, DeviceKernel, FloatMode, TargetId};
-use crate::{DeviceFacts, Failure, Queue, Result};
+use crate::seam::{Describe, DeviceKernel, TargetId};
+use crate::{Failure, Queue, Result};
 
 /// The most builds for one device that are special to some launches. One more may serve all the rest.
 const MAX_SPECIAL: usize = 4;
@@ -27,6 +29,8 @@ pub(in crate::kernel) enum Form {
         guarded: bool,
     },
     Wide,
+    /// With the rows that a work-item takes.
+    Rows(usize),
     /// With the size of a group.
     Private(usize),
     /// With the size of a group, if that is built in.
@@ -42,7 +46,7 @@ impl Form {
             (Self::Groups(built), Self::Groups(wanted)) => built.is_none() || built == wanted,
             (Self::Reduce(a, a_group), Self::Reduce(b, b_group)) => std::ptr::eq(a, b) && a_group == b_group,
             (Self::Wide, Self::Wide) => true,
-            (Self::Private(a), Self::Private(b)) => a == b,
+            (Self::Private(a), Self::Private(b)) | (Self::Rows(a), Self::Rows(b)) => a == b,
             _ => false,
         }
     }
@@ -119,11 +123,13 @@ impl Variants {
     }
 }
 
-fn target(facts: &DeviceFacts) -> Target {
+fn target(queue: &Queue) -> Target {
+    let (facts, optimise) = (queue.device().facts(), queue.settings().optimize);
+    let style = Style::of(facts);
     let is_warp = facts.sub_groups == SubGroupKind::Warp;
     let adds =
         |float: &FloatFacts| is_warp || float.atomics.contains(FloatAtomics::GLOBAL_ADD | FloatAtomics::LOCAL_ADD);
-    let is_pocl = facts.platform.contains("Portable Computing Language");
+    let is_pocl = crate::program::is_pocl(facts);
     // PoCL runs a sub-group's operations as barriers of the whole group, which only part of it may reach.
     let has_shuffles = facts.sub_groups == SubGroupKind::Native
         && !facts.spirv_versions.is_empty()
@@ -135,6 +141,9 @@ fn target(facts: &DeviceFacts) -> Target {
         has_sub_groups: is_warp || has_shuffles,
         needs_plain_barriers: is_pocl,
         has_ballot: is_warp,
+        unrolls_loops: optimise && style == Style::Gpu,
+        takes_lane_hints: optimise && style == Style::ExactCpu && facts.sub_group_sizes.contains(&WIDEST_LANES),
+        has_native_math: is_warp && queue.settings().devicelib.mode(Library::Math) != Mode::Portable,
         has_fast_fma: facts.f32.config.contains(FloatConfig::FMA),
         adds_f32_atomically: adds(&facts.f32),
         adds_f64_atomically: facts.f64.as_ref().is_some_and(adds),
@@ -143,10 +152,11 @@ fn target(facts: &DeviceFacts) -> Target {
 
 #[cold]
 fn build(queue: &Queue, bound: &Bound<'_>, form: Form, proof: Option<Arc<Proof>>) -> Result<Variant> {
-    let (optimised, axes, device) = (queue.settings().optimize, bound.axes, target(queue.device().facts()));
+    let (optimised, axes, device) = (queue.settings().optimize, bound.axes, target(queue));
     let work_of = |prepared: &'static Prepared| if optimised { &prepared.work } else { &prepared.plain };
     let shape = match form {
         Form::Items { guarded } => Shape::Items { axes, guarded },
+        Form::Rows(rows) => Shape::Rows { axes, rows },
         Form::Wide => Shape::Wide { of: &bound.prepared.work },
         Form::Private(group) => Shape::Private { of: &bound.prepared.work, axes, group },
         Form::Groups(size) => Shape::Groups { axes, size },
@@ -157,8 +167,7 @@ fn build(queue: &Queue, bound: &Bound<'_>, form: Form, proof: Option<Arc<Proof>>
         Some(proof) => work.specialise(proof)?.compile(shape, &device),
         None => work.compile(shape, &device),
     })?;
-    let floats = if work.is_fast_math() { FloatMode::Fast } else { FloatMode::Exact };
-    let kernel = queue.build(&Module::from_words(&program.words)?, floats)?.kernel(ENTRY)?;
+    let kernel = queue.build(&Module::from_words(&program.words)?)?.kernel(ENTRY)?;
     let sites = Arc::new(program.sites);
     let describe = program.can_fail.then(|| Arc::new(Decoder(sites.clone(), work.location())) as _);
     Ok(Variant {
