@@ -1,7 +1,7 @@
 //! What the benchmarks share.
 
 pub mod harness;
-pub mod more;
-pub mod suite;
 pub mod meter;
+pub mod more;
 pub mod raw;
+pub mod suite;

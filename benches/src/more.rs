@@ -27,7 +27,8 @@ fn blur(queue: &Queue, scale: f64) -> Outcome {
 fn transpose(queue: &Queue, scale: f64) -> Outcome {
     let [h, w] = [2503.0, 3001.0].map(|len| (len * scale.sqrt()) as usize);
     let (from, mut to) = (array(h * w, |i| uniform(i, 1)), array(h * w, |_| 0.0));
-    let ms = measure(queue, || queue.parallel_for([w, h], kernel!(|[y, x]| to[y * h + x] = from[x * w + y])).map(drop))?;
+    let ms =
+        measure(queue, || queue.parallel_for([w, h], kernel!(|[y, x]| to[y * h + x] = from[x * w + y])).map(drop))?;
     Ok((ms, checksum::<f32>(&to)?))
 }
 

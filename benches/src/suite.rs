@@ -236,4 +236,19 @@ fn blend(queue: &Queue, scale: f64) -> Outcome {
 }
 
 /// The programs, in the peer's order.
-pub const PROGRAMS: &[Program] = &[("launch_stream", launch_stream), ("launch_wait", launch_wait), ("triad", triad), ("dot", dot), ("pipeline", pipeline), ("cg", cg), ("heat", heat), ("matmul", matmul), ("nbody", nbody), ("black_scholes", black_scholes), ("mandelbrot", mandelbrot), ("histogram", histogram), ("spmv", spmv), ("blend", blend),];
+pub const PROGRAMS: &[Program] = &[
+    ("launch_stream", launch_stream),
+    ("launch_wait", launch_wait),
+    ("triad", triad),
+    ("dot", dot),
+    ("pipeline", pipeline),
+    ("cg", cg),
+    ("heat", heat),
+    ("matmul", matmul),
+    ("nbody", nbody),
+    ("black_scholes", black_scholes),
+    ("mandelbrot", mandelbrot),
+    ("histogram", histogram),
+    ("spmv", spmv),
+    ("blend", blend),
+];

@@ -293,7 +293,8 @@ impl Work {
                 (passes::reduce::reduce(&self.f, &combine.f, axes, group), 1, Some([group, 1, 1]))
             }
         };
-        let lanes = analysis::lanes(&self.f).filter(|_| target.takes_lane_hints && matches!(shape, Shape::Items { .. }));
+        let lanes =
+            analysis::lanes(&self.f).filter(|_| target.takes_lane_hints && matches!(shape, Shape::Items { .. }));
         let f = passes::finish(f, axes, target)?;
         check_features(&f, target)?;
         let (words, parameters) = emit::emit(&f, group, lanes);

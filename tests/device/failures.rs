@@ -23,7 +23,7 @@ enum Fault {
     Lost { depth: f32 },
 }
 
-const FIRST_LINE: u32 = line!() + 6;
+const FIRST_LINE: u32 = line!() + 9;
 
 /// Fails in the way numbered `way`, on the line that is so many after `FIRST_LINE`.
 #[device]
@@ -104,7 +104,7 @@ fn overflow_checks_follow_debug_assertions() {
     });
 }
 
-const ASSERT_LINE: u32 = line!() + 6;
+const ASSERT_LINE: u32 = line!() + 9;
 
 /// Three launches, of which the second fails if `bad` is among the indices.
 fn three_in_a_row(queue: &Queue, bad: u32) -> falx::Result<Buffer<u32>> {

@@ -53,7 +53,9 @@ fn built(peer: &Path, source: &str, folder: &Path) -> Result<PathBuf, Box<dyn Er
     let (mut compiler, program) = (Command::new(peer), folder.join("peer"));
     match peer.file_name().and_then(|name| name.to_str()) {
         Some("nvcc") => compiler.args(["-std=c++17", "-arch=native", "--extended-lambda", "-x", "cu"]),
-        Some("icpx") => compiler.args(["-fsycl", "--gcc-toolchain=/usr", "-Xlinker", "-rpath", "-Xlinker"]).arg(peer.with_file_name("../lib")),
+        Some("icpx") => compiler
+            .args(["-fsycl", "--gcc-toolchain=/usr", "-Xlinker", "-rpath", "-Xlinker"])
+            .arg(peer.with_file_name("../lib")),
         _ => return Ok(peer.into()),
     };
     run(compiler.arg("-O3").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join(source)).arg("-o").arg(&program))?;
@@ -69,13 +71,22 @@ fn chart(ratios: &[(&str, f64)]) -> Result<String, std::fmt::Error> {
     writeln!(svg, r#"<rect width="660" height="{height}" fill="white"/>"#)?;
     for tick in [0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0] {
         let (at, bottom) = (x(tick), height - 22);
-        writeln!(svg, r#"<path d="M{at} 4V{bottom}" stroke="lightgray"/><text x="{at}" y="{}" text-anchor="middle">{tick}x</text>"#, bottom + 15)?;
+        writeln!(
+            svg,
+            r#"<path d="M{at} 4V{bottom}" stroke="lightgray"/><text x="{at}" y="{}" text-anchor="middle">{tick}x</text>"#,
+            bottom + 15
+        )?;
     }
     for (row, &(name, ratio)) in ratios.iter().enumerate() {
         let (y, left, right) = (22 * row + 8, x(ratio.min(1.0)), x(ratio.max(1.0)));
         let colour = if ratio < 1.0 { "indianred" } else { "steelblue" };
         writeln!(svg, r#"<rect x="{left:.1}" y="{y}" width="{:.1}" height="16" fill="{colour}"/>"#, right - left)?;
-        writeln!(svg, r#"<text x="8" y="{0}">{name}</text><text x="{1:.1}" y="{0}">{ratio:.2}x</text>"#, y + 13, right + 6.0)?;
+        writeln!(
+            svg,
+            r#"<text x="8" y="{0}">{name}</text><text x="{1:.1}" y="{0}">{ratio:.2}x</text>"#,
+            y + 13,
+            right + 6.0
+        )?;
     }
     Ok(svg + "</svg>\n")
 }
@@ -87,13 +98,22 @@ fn main() -> Result<(), Box<dyn Error>> {
         Set::More => (falx_benches::more::PROGRAMS, "more.cpp"),
     };
     let (peer, mut ratios) = (built(&options.peer, source, folder.path())?, Vec::new());
-    println!("{}, scale {}\n{:<14} {:>10} {:>10} {:>8}", queue.device(), options.scale, "program", "peer, ms", "falx, ms", "speed-up");
+    println!(
+        "{}, scale {}\n{:<14} {:>10} {:>10} {:>8}",
+        queue.device(),
+        options.scale,
+        "program",
+        "peer, ms",
+        "falx, ms",
+        "speed-up"
+    );
     for (name, program) in falx_benches::harness::chosen(programs, &options.names)? {
         let row = run(Command::new(&peer).arg(options.scale.to_string()).arg(name))?;
         let [_, time, sum] = row.trim().split(',').collect::<Vec<_>>()[..] else {
             return Err(format!("the peer has no program `{name}`: it printed `{row}`").into());
         };
-        let ((peer_ms, expected), (ms, checksum)) = ((time.parse::<f64>()?, sum.parse::<f64>()?), program(&queue, options.scale)?);
+        let ((peer_ms, expected), (ms, checksum)) =
+            ((time.parse::<f64>()?, sum.parse::<f64>()?), program(&queue, options.scale)?);
         if (checksum - expected).abs() > TOLERANCE * expected.abs() || checksum.is_nan() {
             return Err(format!("{name}: the checksum is {checksum:e}, and the peer's is {expected:e}").into());
         }

@@ -25,7 +25,8 @@ pub(crate) fn lanes(f: &Function) -> Option<Lanes> {
     for stmt in &f.body {
         stmt.walk(&mut |stmt| {
             if let Stmt::Loop(_, body) = stmt {
-                let gathers = f.within(body).filter(|(_, each)| matches!(each.op, Op::Load(..)) && varying.value(each.args[0]));
+                let gathers =
+                    f.within(body).filter(|(_, each)| matches!(each.op, Op::Load(..)) && varying.value(each.args[0]));
                 let (gathers, len) = (gathers.count(), f.within(body).count());
                 has_loop = true;
                 walks |= varying.decides(stmt) && 16 * gathers >= len;
@@ -33,10 +34,12 @@ pub(crate) fn lanes(f: &Function) -> Option<Lanes> {
         });
     }
     let is_narrow = f.instructions().any(|(_, each)| each.op.memory().is_some() && each.ty.size() < 4);
-    let has_chains = has_loop || f.uses(|op| matches!(op, Op::Math(name) if !matches!(name, "fma" | "fmin" | "fmax" | "fabs")));
+    let has_chains =
+        has_loop || f.uses(|op| matches!(op, Op::Math(name) if !matches!(name, "fma" | "fmin" | "fmax" | "fabs")));
     if walks {
         Some(Lanes::One)
     } else {
-        ((has_chains || is_narrow) && !has_arrays && f.instructions().count() <= LONG_BODY).then_some(Lanes::SeveralVectors)
+        ((has_chains || is_narrow) && !has_arrays && f.instructions().count() <= LONG_BODY)
+            .then_some(Lanes::SeveralVectors)
     }
 }

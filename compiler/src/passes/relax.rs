@@ -43,7 +43,9 @@ fn relaxed(b: &mut Builder, item: &Item, target: &Target) -> Option<Value> {
             Some(if b.f.constant(x) == Some(item.ty.float_bits(1.0)) { inverse } else { b.mul(x, inverse) })
         }
         _ if item.ty != Scalar::F32 || !target.has_native_math => None,
-        (Op::Math(name), args) => NATIVE.iter().find(|native| native.strip_prefix("native_") == Some(name)).map(|native| b.math(native, args)),
+        (Op::Math(name), args) => {
+            NATIVE.iter().find(|native| native.strip_prefix("native_") == Some(name)).map(|native| b.math(native, args))
+        }
         // A divisor that is the same for all items is often a size, whose quotients should stay exact.
         (Op::Binary(Binary::Div), args @ &[_, y]) if !is_uniform(b, y) => Some(b.math("native_divide", args)),
         _ => None,

@@ -35,14 +35,23 @@ fn counted(f: &Function, label: Label, body: &[Stmt]) -> Option<Counted> {
     let is_exit = |arm: &[Stmt]| matches!(arm, [Stmt::Break(target)] if *target == label);
     let rest = match rest {
         [Stmt::Do(not), Stmt::If(condition, then, otherwise), rest @ ..]
-            if not == condition && f[*not].op == Op::Unary(Unary::Not) && f[*not].args[0] == *is_due && is_exit(then) && otherwise.is_empty() =>
+            if not == condition
+                && f[*not].op == Op::Unary(Unary::Not)
+                && f[*not].args[0] == *is_due
+                && is_exit(then)
+                && otherwise.is_empty() =>
         {
             rest
         }
         _ => return None,
     };
-    let (Op::Get(counter), Op::Compare(Compare::Lt), &[left, end]) = (f[*k].op, f[*is_due].op, &f[*is_due].args[..]) else { return None };
-    let is_step = |value: Value| f[value].op == Op::Binary(Binary::Add) && f[value].args[0] == *k && f.constant(f[value].args[1]) == Some(1);
+    let (Op::Get(counter), Op::Compare(Compare::Lt), &[left, end]) = (f[*k].op, f[*is_due].op, &f[*is_due].args[..])
+    else {
+        return None;
+    };
+    let is_step = |value: Value| {
+        f[value].op == Op::Binary(Binary::Add) && f[value].args[0] == *k && f.constant(f[value].args[1]) == Some(1)
+    };
     let is_harmless = |stmt: &Stmt| match *stmt {
         Stmt::Do(value) => match (f[value].op, &f[value].args[..]) {
             (Op::Set(var), &[stored]) => var != counter || is_step(stored),
@@ -52,8 +61,16 @@ fn counted(f: &Function, label: Label, body: &[Stmt]) -> Option<Counted> {
         _ => false,
     };
     let has = |test: &dyn Fn(Op) -> bool| f.within(rest).any(|(_, each)| test(each.op));
-    let is_counted = left == *k && left != end && f[*k].args.is_empty() && !f[*k].ty.is_signed() && has(&|op| op == Op::Set(counter));
-    (is_counted && rest.iter().all(is_harmless) && has(&|op| matches!(op, Op::Check(_)))).then_some(Counted { counter, k: *k, end })
+    let is_counted = left == *k
+        && left != end
+        && f[*k].args.is_empty()
+        && !f[*k].ty.is_signed()
+        && has(&|op| op == Op::Set(counter));
+    (is_counted && rest.iter().all(is_harmless) && has(&|op| matches!(op, Op::Check(_)))).then_some(Counted {
+        counter,
+        k: *k,
+        end,
+    })
 }
 
 impl Counted {
@@ -63,9 +80,15 @@ impl Counted {
         let first = *f[value].args.first()?;
         match (f[value].op, f[first].op, &f[first].args[..]) {
             (Op::Load(memory, _), ..) if is_counter(first) && f[memory].element == Type::Scalar(f[value].ty) => {
-                if let Origin::Argument(Some(len)) = f[memory].origin { Some(Op::Param(len)) } else { None }
+                if let Origin::Argument(Some(len)) = f[memory].origin {
+                    Some(Op::Param(len))
+                } else {
+                    None
+                }
             }
-            (Op::Check(_), Op::Compare(Compare::Lt), &[index, len]) if is_counter(index) && f[len].ty == Scalar::U64 => {
+            (Op::Check(_), Op::Compare(Compare::Lt), &[index, len])
+                if is_counter(index) && f[len].ty == Scalar::U64 =>
+            {
                 Some(f[len].op).filter(|op| matches!(op, Op::Param(_) | Op::Const(_)))
             }
             _ => None,
@@ -94,7 +117,8 @@ impl Rule for Speculate {
         let done = b.label();
         let both = b.nested(|b| {
             b.when(is_safe, |b| {
-                let (before, yes): (Vec<_>, _) = (assigned(f, body).into_iter().map(|var| (var, b.get(var))).collect(), b.bool(true));
+                let (before, yes): (Vec<_>, _) =
+                    (assigned(f, body).into_iter().map(|var| (var, b.get(var))).collect(), b.bool(true));
                 let ok = b.var_from(yes);
                 let fast = b.nested(|b| body.iter().for_each(|stmt| unchecked(copier, b, stmt, &counted, ok)));
                 b.push(Stmt::Loop(*label, fast));

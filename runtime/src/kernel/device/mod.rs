@@ -133,7 +133,9 @@ fn form(queue: &Queue, bound: &Bound<'_>, reducing: Option<&Reducing<'_>>) -> Fo
         (_, Some(size)) => Form::Groups(Some(size)),
         _ if optimise && private_bytes(queue, bound).is_some() => Form::Private(geometry::private_group(facts)),
         _ if optimise && style == Style::Gpu && can_widen(queue, bound) => Form::Wide,
-        _ if optimise && style == Style::Gpu && bound.axes > 1 && bound.prepared.cost <= MAX_ROW_COST => Form::Rows(ROWS),
+        _ if optimise && style == Style::Gpu && bound.axes > 1 && bound.prepared.cost <= MAX_ROW_COST => {
+            Form::Rows(ROWS)
+        }
         _ => Form::Items { guarded: style.is_guarded() },
     }
 }
