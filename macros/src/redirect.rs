@@ -6,6 +6,7 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
+use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ExprMethodCall, Macro, Signature, Token};
 
@@ -13,6 +14,7 @@ use crate::tokens::{hidden, private, source_text};
 
 const UNARY: [&str; 11] = ["exp", "exp2", "exp_m1", "ln", "log2", "ln_1p", "sin", "cos", "tan", "tanh", "sin_cos"];
 const BINARY: [&str; 3] = ["powf", "atan2", "log"];
+const SCALAR: [&str; 7] = ["sum", "product", "fold", "for_each", "global_id", "local_id", "atomic"];
 
 /// How many arguments a redirected method takes after its receiver.
 fn arity(method: &syn::Ident) -> Option<usize> {
@@ -21,18 +23,34 @@ fn arity(method: &syn::Ident) -> Option<usize> {
 
 /// Rewrites the host's copy of a kernel.
 pub fn kernel(body: &mut Expr) {
-    Redirector { in_kernel: true, count: 0 }.visit_expr_mut(body);
+    let mut scalar = IsScalar(false);
+    scalar.visit_expr(body);
+    Redirector { may_vectorise: !scalar.0, count: 0 }.visit_expr_mut(body);
+}
+
+/// Finds what keeps rustc from vectorising a kernel across its indices: a loop, a work-group or an atomic.
+struct IsScalar(bool);
+
+impl Visit<'_> for IsScalar {
+    fn visit_expr(&mut self, expr: &Expr) {
+        self.0 |= match expr {
+            Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => true,
+            Expr::MethodCall(call) => SCALAR.iter().any(|name| call.method == name),
+            _ => false,
+        };
+        syn::visit::visit_expr(self, expr);
+    }
 }
 
 /// Rewrites the real body of a device function.
 pub fn function(sig: &Signature, body: &mut Block) {
     if sig.constness.is_none() {
-        Redirector { in_kernel: false, count: 0 }.visit_block_mut(body);
+        Redirector { may_vectorise: false, count: 0 }.visit_block_mut(body);
     }
 }
 
 struct Redirector {
-    in_kernel: bool,
+    may_vectorise: bool,
     /// The calls rewritten so far.
     count: usize,
 }
@@ -47,7 +65,8 @@ fn may_be_place(expr: &Expr) -> bool {
 
 impl Redirector {
     fn method(&mut self, call: &mut ExprMethodCall) -> TokenStream {
-        let (p, in_kernel, before, is_value) = (private(), self.in_kernel, self.count, !may_be_place(&call.receiver));
+        let (p, may_vectorise, before, is_value) =
+            (private(), self.may_vectorise, self.count, !may_be_place(&call.receiver));
         let [value, slot, kind, argument] = ["value", "receiver", "kind", "argument"].map(hidden);
         self.visit_expr_mut(&mut call.receiver);
         // The receiver is written three times, so one with such calls inside it is given a name.
@@ -66,7 +85,11 @@ impl Redirector {
                 use #p::{IsFloat as _, IsOther as _, probes::__FalxPeel as _};
                 (&#slot.peel().peel()).__falx_receiver()
             };
-            if #kind.is_other() { #receiver.#method(#args) } else { #kind.read::<#in_kernel>(&#receiver).#method(#args) }
+            if #kind.is_other() {
+                #receiver.#method(#args)
+            } else {
+                #kind.read::<#may_vectorise>(&#receiver).#method(#args)
+            }
         });
         match named {
             Some(receiver) => quote!((match #receiver { #[allow(unused_mut)] mut #value => #choice })),
@@ -83,10 +106,10 @@ impl Redirector {
             _ => return None,
         };
         let arity = arity(method).filter(|_| matches!(ty.to_string().as_str(), "f32" | "f64"))?;
-        let (p, in_kernel, [x, y]) = (private(), self.in_kernel, ["x", "y"].map(hidden));
+        let (p, may_vectorise, [x, y]) = (private(), self.may_vectorise, ["x", "y"].map(hidden));
         let y = &[y][..arity];
         Some(quote!((::core::convert::identity(
-            #[inline(always)] |#x: #ty #(, #y: #ty)*| #p::Redirected::<#ty, #in_kernel>(#x).#method(#(#y)*)
+            #[inline(always)] |#x: #ty #(, #y: #ty)*| #p::Redirected::<#ty, #may_vectorise>(#x).#method(#(#y)*)
         ))))
     }
 }

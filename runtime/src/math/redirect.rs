@@ -1,7 +1,7 @@
 //! Where the host's copy of device code goes for `x.sin()` and its kin.
 //!
-//! A kernel's own body calls a portable function wherever that is faster once it is vectorised. All other device code
-//! is ordinary Rust too, so it calls std, except on a thread that is running a launch with `math=portable`.
+//! The body of a kernel that may be vectorised calls the portable functions that are faster then. All other device code
+//! calls std, as ordinary Rust does, except on a thread that is running a launch with `math=portable`.
 #![allow(missing_docs)]
 
 use std::cell::Cell;
@@ -53,18 +53,18 @@ fn outlined<T>(call: impl FnOnce() -> T) -> T {
 
 /// A float whose methods are redirected.
 #[derive(Clone, Copy)]
-pub struct Redirected<T, const IN_KERNEL: bool>(pub T);
+pub struct Redirected<T, const MAY_VECTORISE: bool>(pub T);
 
 /// What stands in for it, in code that never runs, where the receiver is no float.
 #[derive(Clone, Copy)]
 pub struct NoFloat;
 
 macro_rules! methods {
-    ($($method:ident($($y:ident)?) = $function:ident, inlined for $($fast:ty)|*;)*) => {
-        impl<T: Float, const IN_KERNEL: bool> Redirected<T, IN_KERNEL> {$(
+    ($($method:ident($($y:ident)?) = $function:ident, $is_faster:literal;)*) => {
+        impl<T: Float, const MAY_VECTORISE: bool> Redirected<T, MAY_VECTORISE> {$(
             #[inline(always)]
             pub fn $method(self $(, $y: T)?) -> T {
-                if const { IN_KERNEL && !cfg!(debug_assertions) && (false $(|| size_of::<T>() == size_of::<$fast>())*) } {
+                if const { MAY_VECTORISE && !cfg!(debug_assertions) && $is_faster } {
                     super::$function(self.0 $(, $y)?)
                 } else if must_be_portable::<T>() {
                     outlined(move || super::$function(self.0 $(, $y)?))
@@ -83,22 +83,23 @@ macro_rules! methods {
     };
 }
 
+// Each method, its portable function, and whether that beats the C library when it is vectorised.
 methods! {
-    exp() = exp, inlined for f32 | f64;
-    exp2() = exp2, inlined for f32 | f64;
-    exp_m1() = expm1, inlined for f32 | f64;
-    ln() = log, inlined for f32 | f64;
-    log2() = log2, inlined for f32 | f64;
-    ln_1p() = log1p, inlined for f32 | f64;
-    powf(y) = pow, inlined for f32 | f64;
-    sin() = sin, inlined for f32 | f64;
-    cos() = cos, inlined for f32 | f64;
-    tan() = tan, inlined for f32 | f64;
-    atan2(x) = atan2, inlined for f32 | f64;
-    tanh() = tanh, inlined for f32 | f64;
+    exp() = exp, true;
+    exp2() = exp2, true;
+    exp_m1() = expm1, true;
+    ln() = log, true;
+    log2() = log2, true;
+    ln_1p() = log1p, true;
+    powf(y) = pow, false;
+    sin() = sin, true;
+    cos() = cos, true;
+    tan() = tan, true;
+    atan2(x) = atan2, true;
+    tanh() = tanh, true;
 }
 
-impl<T: Float, const IN_KERNEL: bool> Redirected<T, IN_KERNEL> {
+impl<T: Float, const MAY_VECTORISE: bool> Redirected<T, MAY_VECTORISE> {
     #[inline(always)]
     pub fn sin_cos(self) -> (T, T) {
         (self.sin(), self.cos())
@@ -121,7 +122,7 @@ impl<T: Float> FloatReceiver<T> {
     }
 
     #[inline(always)]
-    pub fn read<const IN_KERNEL: bool>(self, receiver: &T) -> Redirected<T, IN_KERNEL> {
+    pub fn read<const MAY_VECTORISE: bool>(self, receiver: &T) -> Redirected<T, MAY_VECTORISE> {
         Redirected(*receiver)
     }
 }
@@ -132,7 +133,7 @@ impl NoFloat {
         true
     }
 
-    pub fn read<const IN_KERNEL: bool>(self, _: &impl ?Sized) -> Self {
+    pub fn read<const MAY_VECTORISE: bool>(self, _: &impl ?Sized) -> Self {
         self
     }
 
