@@ -7,7 +7,7 @@ use rspirv::spirv::{Decoration, FunctionControl, LinkageType, Op as Spv};
 use super::{Emitter, ambient};
 use crate::ir::{Function, Op};
 
-/// The words of a module that exports `f`, which has one result, as `symbol`. Its parameters are the inputs that it uses.
+/// A module that exports `f`, which has one result, as `symbol`. Its parameters are the inputs that it uses.
 pub(crate) fn export(f: &Function, symbol: &str) -> Vec<u32> {
     let mut e = Emitter::new(f);
     let (mut inputs, constants): (Vec<_>, _) = ambient(f).into_iter().partition(|&x| matches!(f[x].op, Op::Input(_)));
