@@ -199,11 +199,21 @@ impl Writer<'_, '_> {
         Some([0, 1, 2].map(|index| self.number_at(&place.at(index * u64::from(lane.lane.bits() / 8)), lane)))
     }
 
+    /// The vector of bytes to move a scalar as, if it lies in a packed struct. rusticl ignores a scalar's low alignment.
+    fn loose_bytes(&self, place: &Place, ty: Id) -> Option<Number> {
+        let size = self.unit.module.scalar(ty)?.bits() / 8;
+        (place.align < size.into()).then_some(Number { lanes: size, ..Number::of_size(1) })
+    }
+
     /// Defines the result of `inst` as what is at `place`.
     pub fn read(&mut self, inst: &Inst, place: &Place) -> Result<()> {
         let ty = self.type_of(inst)?;
         if let Some([x, y, z]) = self.three_lanes(place, inst.ty) {
             return self.define(inst, format_args!("({ty})({x}, {y}, {z})"));
+        }
+        if let Some(bytes) = self.loose_bytes(place, inst.ty) {
+            let content = self.number_at(place, bytes);
+            return self.define(inst, format_args!("as_{ty}({content})"));
         }
         let content = self.content(place, inst.ty, self.space_of(inst))?;
         match self.ty(inst.ty) {
@@ -222,6 +232,11 @@ impl Writer<'_, '_> {
     pub fn write(&mut self, place: &Place, value: &Value) -> Result<()> {
         if let Some([x, y, z]) = self.three_lanes(place, value.ty) {
             self.line(format_args!("{x} = {value}.x; {y} = {value}.y; {z} = {value}.z;"));
+            return Ok(());
+        }
+        if let Some(bytes) = self.loose_bytes(place, value.ty) {
+            let content = self.number_at(place, bytes);
+            self.line(format_args!("{content} = as_{bytes}({value});"));
             return Ok(());
         }
         let content = self.content(place, value.ty, value.space)?;

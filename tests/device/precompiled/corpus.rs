@@ -42,6 +42,10 @@ fn compare(name: &str, source: &str) {
                 falx::testing::skip(queue, format_args!("{name} needs groups of {GROUP}"))?;
                 continue;
             }
+            if name == "particles" && queue.device().facts().platform == "rusticl" {
+                falx::testing::skip(queue, "the driver miscompiles the source of `particles`, the reference")?;
+                continue;
+            }
             for (variant, module) in &modules {
                 eprintln!("{name} {variant}");
                 let actual = run(queue, &module.kernel(name)?, &kinds)?;
