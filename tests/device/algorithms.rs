@@ -14,7 +14,7 @@ fn lengths(queue: &Queue) -> Vec<usize> {
     // A simulator takes microseconds for each instruction.
     let is_simulated = queue.device().facts().platform.contains("Oclgrind");
     let mut rng = Rng::with_seed(9);
-    let all = [200_003, 0, 1, 2, 63, 64, 257, 1009, 5888, 6145, 32_768, 32_769].into_iter();
+    let all = [200_003, 0, 1, 2, 63, 64, 257, 1009, 11_520, 12_289, 32_768, 32_769].into_iter();
     let all = all.chain((0..3).map(|_| rng.usize(..100_000)));
     all.filter(|&len| !is_simulated || len < 2000).collect()
 }

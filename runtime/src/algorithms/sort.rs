@@ -56,11 +56,13 @@ impl Queue {
     ) -> Result<Event> {
         check_lengths(["keys", "values"], [keys.len(), values.len()])?;
         let pairs = Pairs { keys, values };
-        if tiles::suit::<K>(self) {
-            tiles::sort::<tiles::ForSort, _, _>(self, pairs)
-        } else {
+        if !tiles::suit::<K>(self) {
             // SAFETY: the pass is a permutation.
             unsafe { pairs.passes(self, |place, from, to| pass_in_blocks(self, place, from, to)) }
+        } else if const { size_of::<V>() == 0 } {
+            tiles::sort::<tiles::ForKeys, _, _>(self, pairs)
+        } else {
+            tiles::sort::<tiles::ForPairs, _, _>(self, pairs)
         }
     }
 }

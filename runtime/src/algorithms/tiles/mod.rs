@@ -16,9 +16,11 @@ pub(super) use self::sort::sort;
 use self::team::Warps;
 use crate::{DeviceCopy, Queue};
 
-pub(super) type ForScan = Warps<8, 92, 32>;
-pub(super) type ForSelect = Warps<8, 96, 32>;
-pub(super) type ForSort = Warps<8, 96, 4>;
+// Tuned on an H200. NVIDIA's OpenCL driver refuses groups of more than 8 warps for these kernels.
+pub(super) type ForScan = Warps<8, 180, 32>;
+pub(super) type ForSelect = Warps<8, 192, 32>;
+pub(super) type ForKeys = Warps<8, 96, 4>;
+pub(super) type ForPairs = Warps<8, 72, 4>;
 
 /// The local memory that the largest tile needs.
 const LOCAL_BYTES: u64 = 48 << 10;
