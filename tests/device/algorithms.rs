@@ -111,11 +111,13 @@ fn select_keeps_the_order_and_the_rest() {
     });
 }
 
-/// Keys are compared as `order` does, which tells all floats apart.
+/// Makes a key from a word, and compares two so that all floats are told apart.
+type Keys<K> = (fn(u64) -> K, fn(&K, &K) -> Ordering);
+
 fn sorts<K: SortKey, V: DeviceCopy + Debug + PartialEq>(
     queue: &Queue,
     lengths: &[usize],
-    (key, order): (fn(u64) -> K, fn(&K, &K) -> Ordering),
+    (key, order): Keys<K>,
     value: Option<fn(u64) -> V>,
 ) -> falx::Result<()> {
     for &len in lengths {
