@@ -25,8 +25,11 @@ fn read(fill: impl FnOnce(&mut Builder)) -> Result<Module, Error> {
     Module::from_words(&words(fill))
 }
 
-/// Adds a function that returns nothing. `body` gets the function and its parameters.
-fn function(b: &mut Builder, parameters: &[Word], body: Option<&dyn Fn(&mut Builder, Word, &[Word])>) -> Word {
+/// Fills a function, given its id and its parameters.
+type Body<'a> = &'a dyn Fn(&mut Builder, Word, &[Word]);
+
+/// Adds a function that returns nothing.
+fn function(b: &mut Builder, parameters: &[Word], body: Option<Body<'_>>) -> Word {
     let void = b.type_void();
     let ty = b.type_function(void, parameters.to_vec());
     let id = b.begin_function(void, None, FunctionControl::NONE, ty).unwrap();
