@@ -207,7 +207,7 @@ fn ballots_and_words_are_as_on_the_host() {
             errors[i] = lanes.ballot(i % 3 == 1) ^ expected.sum::<u64>();
             steps[i] = map_words(Step::Add(7), |word: u32| word + i as u32 % 2);
         });
-        queue.parallel_for(NdRange::new([48], [48]), check)?;
+        queue.parallel_for(NdRange::new([48], [24]), check)?;
         assert_eq!(errors.to_vec()?, [0; 48]);
         assert_eq!(steps.to_vec()?, [Step::Add(7), Step::Set(1 << 32 | 1)].repeat(24));
         Ok(())
