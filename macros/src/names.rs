@@ -40,7 +40,8 @@ const WRITING: &str = "
 const OF_TRAITS: &str = "clone into try_into into_iter eq ne lt le gt ge cmp partial_cmp call";
 
 /// The methods whose meaning depends on the type of their result.
-const TYPED_BY_RESULT: &str = "sum product into try_into unwrap_or_default take shuffle __falx_exchange __falx_map_words";
+const TYPED_BY_RESULT: &str =
+    "sum product into try_into unwrap_or_default take shuffle __falx_exchange __falx_map_words";
 
 /// Std's functions that have no receiver.
 const CONSTRUCTORS: &str = "from_bits from_f32 from_le_bytes from_be_bytes from_ne_bytes";
