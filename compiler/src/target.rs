@@ -16,6 +16,8 @@ pub struct Target {
     pub needs_plain_barriers: bool,
     /// Its sub-groups have at most 32 lanes, and take a ballot in one instruction.
     pub has_ballot: bool,
+    /// Its compiler ends a loop early if the loop compares `x + j` with `x`.
+    pub miscounts_loops: bool,
     /// Its compiler unrolls a loop with one exit, and gains much by it.
     pub unrolls_loops: bool,
     /// It runs work-items in the lanes of a CPU's vectors, and can be told how many: one, or 64.

@@ -14,6 +14,7 @@ mod segments;
 pub(crate) mod shape;
 mod speculate;
 mod tidy;
+mod veil;
 pub(crate) mod widen;
 
 use crate::error::Error;
@@ -43,6 +44,7 @@ pub(crate) fn finish(f: Function, axes: usize, target: &Target) -> Result<Functi
             &|f| relax::relax(f, target),
             &|f| if target.unrolls_loops { speculate::speculate(f) } else { f },
             &|f| legalise::legalise(f, target),
+            &|f| if target.miscounts_loops { veil::veil(f) } else { f },
             &|f| failures::report(f, axes, target),
             &prune::prune,
         ],

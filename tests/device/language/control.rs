@@ -212,3 +212,26 @@ fn a_guard_is_tried_on_each_way_to_bind() {
         (found, tried)
     });
 }
+
+#[test]
+fn a_loop_that_compares_a_sum_with_its_term_runs_every_round() {
+    macro_rules! rounds {
+        ($ty:ty, |$x:ident, $j:ident| $is_over:expr) => {
+            agrees!(40, |i| {
+                let ($x, mut rounds) = (if i < 20 { i as $ty } else { <$ty>::MAX - i as $ty % 8 }, 0u32);
+                for $j in 0..i as $ty % 7 {
+                    if $is_over {
+                        break;
+                    }
+                    rounds = rounds * 3 + 1;
+                }
+                rounds
+            })
+        };
+    }
+    rounds!(usize, |x, j| x.checked_add(j).is_none());
+    rounds!(u32, |x, j| x.wrapping_add(2 * j) < x);
+    rounds!(u8, |x, j| x.wrapping_add(j).checked_sub(x).is_none());
+    rounds!(i32, |x, j| if x <= x.wrapping_add(j + 1) { j > 9 } else { true });
+    rounds!(i64, |x, j| x > x.wrapping_add(j + 2));
+}

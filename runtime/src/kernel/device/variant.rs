@@ -141,6 +141,7 @@ fn target(queue: &Queue) -> Target {
         has_sub_groups: is_warp || has_shuffles,
         needs_plain_barriers: is_pocl,
         has_ballot: is_warp,
+        miscounts_loops: is_warp,
         unrolls_loops: optimise && style == Style::Gpu,
         takes_lane_hints: optimise && style == Style::ExactCpu && facts.sub_group_sizes.contains(&WIDEST_LANES),
         has_native_math: is_warp && queue.settings().devicelib.mode(Library::Math) != Mode::Portable,
