@@ -3,7 +3,6 @@
 //! A [`Queue`] submits work to a [`Device`]. Data lives in [`Buffer`]s, which belong to no device and move when needed.
 //! Submitting is asynchronous and returns an [`Event`]; results are as if everything ran in the order of submission.
 
-
 // The macros write paths that start with `::falx`, here too.
 extern crate self as falx;
 

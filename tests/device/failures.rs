@@ -23,10 +23,11 @@ enum Fault {
     Lost { depth: f32 },
 }
 
-const FIRST_LINE: u32 = line!() + 9;
+const FIRST_LINE: u32 = line!() + 7;
 
 /// Fails in the way numbered `way`, on the line that is so many after `FIRST_LINE`.
 #[device]
+#[allow(clippy::unit_arg, clippy::unnecessary_literal_unwrap, reason = "the forms are under test")]
 fn fail(way: usize, x: i32, data: &[i32]) -> i32 {
     match way {
         0 => data[x as usize],

@@ -95,6 +95,7 @@ struct Held {
     plan: Plan,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a queue has one, and a box would cost each launch")]
 enum Plan {
     /// All launches as one, once there are two.
     Chain(Option<Task<'static>>),
@@ -175,8 +176,9 @@ impl seam::Batch for Batch {
 
 /// Flushes `batch` when it has been held long enough. `false` if there is no thread to do that.
 fn start_timer(batch: &Arc<Batch>) -> bool {
-    static TIMER: LazyLock<Option<mpsc::Sender<(Instant, Arc<Batch>)>>> = LazyLock::new(|| {
-        let (sender, batches) = mpsc::channel::<(Instant, Arc<Batch>)>();
+    type Due = (Instant, Arc<Batch>);
+    static TIMER: LazyLock<Option<mpsc::Sender<Due>>> = LazyLock::new(|| {
+        let (sender, batches) = mpsc::channel::<Due>();
         let run = move || {
             for (due, batch) in batches {
                 std::thread::sleep(due.saturating_duration_since(Instant::now()));
