@@ -21,7 +21,7 @@ pub(crate) fn lanes(f: &Function) -> Option<Lanes> {
     if f.uses(|op| matches!(op, Op::Barrier(_) | Op::Shuffle(_))) {
         return None;
     }
-    let (varying, mut has_loop, mut walks) = (Varying::of(f, false, false), false, false);
+    let (varying, mut has_loop, mut walks, mut is_gathering) = (Varying::of(f, false, false), false, false, false);
     for stmt in &f.body {
         stmt.walk(&mut |stmt| {
             if let Stmt::Loop(_, body) = stmt {
@@ -30,16 +30,16 @@ pub(crate) fn lanes(f: &Function) -> Option<Lanes> {
                 let (gathers, len) = (gathers.count(), f.within(body).count());
                 has_loop = true;
                 walks |= varying.decides(stmt) && 16 * gathers >= len;
+                is_gathering |= gathers > 0;
             }
         });
     }
     let is_narrow = f.instructions().any(|(_, each)| each.op.memory().is_some() && each.ty.size() < 4);
-    let has_chains =
-        has_loop || f.uses(|op| matches!(op, Op::Math(name) if !matches!(name, "fma" | "fmin" | "fmax" | "fabs")));
-    if walks {
+    let has_math = f.uses(|op| matches!(op, Op::Math(name) if !matches!(name, "fma" | "fmin" | "fmax" | "fabs")));
+    if walks && !has_math {
         Some(Lanes::One)
     } else {
-        ((has_chains || is_narrow) && !has_arrays && f.instructions().count() <= LONG_BODY)
+        ((has_loop || has_math || is_narrow) && !is_gathering && !has_arrays && f.instructions().count() <= LONG_BODY)
             .then_some(Lanes::SeveralVectors)
     }
 }

@@ -141,9 +141,15 @@ pub(super) fn reduction_group(facts: &DeviceFacts, leaves: usize) -> usize {
     1 << group.min(facts.max_group_size).min(fitting).max(1).ilog2()
 }
 
-/// The size of a group that has its own copy of a buffer. On a CPU it is one item, which then needs no atomics.
-pub(super) fn private_group(facts: &DeviceFacts) -> usize {
-    if Style::of(facts) == Style::Gpu { 1 << GPU_GROUP.min(facts.max_group_size).max(1).ilog2() } else { 1 }
+/// The size of a group that has its own copy of a buffer. On a CPU it is one item, which then needs no atomics,
+/// unless the body's `cost` is such that vectors save more than atomics take.
+pub(super) fn private_group(facts: &DeviceFacts, cost: f32) -> usize {
+    let wanted = match Style::of(facts) {
+        Style::Gpu => GPU_GROUP,
+        Style::ExactCpu if cost > 100.0 => 16,
+        _ => 1,
+    };
+    1 << wanted.min(facts.max_group_size).max(1).ilog2()
 }
 
 /// How a range is cut into segments for a fixed number of groups. It depends on the device and the range alone.

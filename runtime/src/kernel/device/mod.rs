@@ -131,7 +131,9 @@ fn form(queue: &Queue, bound: &Bound<'_>, reducing: Option<&Reducing<'_>>) -> Fo
             Form::Reduce(reducing.operation.prepared, geometry::reduction_group(facts, reducing.identity.len()))
         }
         (_, Some(size)) => Form::Groups(Some(size)),
-        _ if optimise && private_bytes(queue, bound).is_some() => Form::Private(geometry::private_group(facts)),
+        _ if optimise && private_bytes(queue, bound).is_some() => {
+            Form::Private(geometry::private_group(facts, bound.prepared.cost))
+        }
         _ if optimise && style == Style::Gpu && can_widen(queue, bound) => Form::Wide,
         _ if optimise && style == Style::Gpu && bound.axes > 1 && bound.prepared.cost <= MAX_ROW_COST => {
             Form::Rows(ROWS)
