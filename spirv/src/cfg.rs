@@ -5,9 +5,48 @@ use std::ops::Range;
 
 use rspirv::spirv::Op;
 
-use crate::ir::{Arg, Block, Function, Id, Module};
+use crate::ir::{Arg, Block, Function, Id, Inst, Module};
 
 impl Module {
+    /// Leads several edges from one block to the phis of another through a block of their own. llvm-spirv gives such a
+    /// phi an input for each edge, as LLVM needs, while SPIR-V allows one for each block.
+    pub(crate) fn separate_edges(&mut self) {
+        let mut functions = std::mem::take(&mut self.functions);
+        for function in functions.values_mut() {
+            let mut detours = HashMap::new();
+            for block in &mut function.blocks {
+                for phi in block.insts.iter_mut().take_while(|inst| inst.op == Op::Phi) {
+                    let (mut inputs, mut seen) = (Vec::new(), HashSet::new());
+                    for (value, from) in phi.incoming() {
+                        if seen.insert(from) {
+                            inputs.push((value, from));
+                        } else {
+                            detours.entry((from, block.label)).or_insert_with(|| self.fresh_id());
+                        }
+                    }
+                    phi.args = inputs.into_iter().flat_map(|(value, from)| [Arg::Id(value), Arg::Id(from)]).collect();
+                }
+            }
+            for block in &mut function.blocks {
+                let (label, last) = (block.label, block.insts.len() - 1);
+                for (position, inst) in block.insts.iter_mut().enumerate() {
+                    let is_phi = inst.op == Op::Phi;
+                    for arg in inst.args.iter_mut().filter(|_| is_phi || position == last) {
+                        if let Arg::Id(id) = arg {
+                            *id = *detours.get(&if is_phi { (*id, label) } else { (label, *id) }).unwrap_or(id);
+                        }
+                    }
+                }
+            }
+            if !detours.is_empty() {
+                let detour = |((_, to), label)| Block { label, insts: vec![Inst::effect(Op::Branch, &[to])] };
+                function.blocks.extend(detours.into_iter().map(detour));
+                sort(function);
+            }
+        }
+        self.functions = functions;
+    }
+
     /// Whether any function may hold a loop. If none does, a work-item's time is bounded by the size of the code.
     pub fn may_loop(&self) -> bool {
         self.functions.values().any(|function| {

@@ -82,6 +82,21 @@ fn scans_keep_the_order() {
 }
 
 #[test]
+fn bytes_are_scanned_and_selected() {
+    each_device(|queue| {
+        let bytes: Vec<_> = (0..20_011).map(|i| (i * 7 % 251) as u8).collect();
+        let (input, mut output) = (Buffer::from(&*bytes), Buffer::from(&*bytes));
+        let mut sums = bytes.clone();
+        (1..sums.len()).for_each(|i| sums[i] = sums[i].wrapping_add(sums[i - 1]));
+        queue.inclusive_scan(&input, &mut output, Fold::new(0, kernel!(|a: u8, b: u8| a.wrapping_add(b))))?;
+        assert_same(&output.read()?, &sums);
+        let count = queue.select(&input, &mut output, kernel!(|x: u8| x > 99))?.get()?;
+        assert_same(&output.read()?[..count], &bytes.into_iter().filter(|&x| x > 99).collect::<Vec<_>>());
+        Ok(())
+    });
+}
+
+#[test]
 fn a_failed_operation_hangs_nothing() {
     each_device(|queue| {
         let len = lengths(queue).into_iter().max().unwrap();

@@ -127,7 +127,11 @@ fn the_core_api_works_on_one_queue() {
         } else {
             falx::testing::skip(queue, "no f64 for the reductions")?;
         }
-        work_groups(queue)?;
+        if queue.device().facts().platform == "rusticl" {
+            falx::testing::skip(queue, "its groups have at most 32 items")?;
+        } else {
+            work_groups(queue)?;
+        }
         if queue.device().is_host() {
             falx::testing::skip(queue, "the host runs only Rust kernels")?;
         } else if let Some(spirv) = crate::precompiled::kernels::get("arguments", "1.2-O2") {

@@ -21,6 +21,8 @@ pub struct Module {
     /// The module itself, or a copy lowered to [`NEWEST`] if it is newer. `None` if it cannot be lowered.
     lowered: Option<PathBuf>,
     features: BTreeSet<Feature>,
+    /// Whether it asks for sub-groups that only a CPU has.
+    is_for_cpu: bool,
     words: usize,
 }
 
@@ -33,7 +35,8 @@ impl Module {
             lowered = module.limit_version(NEWEST).ok().map(|()| path.with_extension("lowered"));
             lowered.iter().try_for_each(|copy| fs::write(copy, module.to_bytes()))?;
         }
-        Ok(Self { path, version, lowered, features: module.features(), words: bytes.len() / 4 })
+        let is_for_cpu = module.kernels()?.iter().any(|kernel| kernel.required_sub_group_size > Some(32));
+        Ok(Self { path, version, lowered, is_for_cpu, features: module.features(), words: bytes.len() / 4 })
     }
 }
 
@@ -77,6 +80,9 @@ pub fn validate(spirv_val: &Path, modules: &[Module], threads: usize) -> Row {
 pub fn compile(ocloc: &Path, modules: &[Module], threads: usize, scratch: &Path) -> Row {
     check("ocloc", modules, threads, |module| {
         let Some(file) = &module.lowered else { return Ok(Some("it needs SPIR-V newer than 1.2")) };
+        if module.is_for_cpu {
+            return Ok(Some("it was made for a device with sub-groups of 64"));
+        }
         let gpu = if module.features.contains(&Feature::F64) { "pvc" } else { ["tgllp", "dg2"][module.words % 2] };
         let output = tempfile::tempdir_in(scratch)?;
         run(Command::new(ocloc)

@@ -64,7 +64,7 @@ impl Interval {
         if a.value().is_some() && b.value().is_some() {
             return corners(b);
         }
-        let is_natural = a.low >= 0 && b.low >= 0;
+        let is_natural = a.low.min(a.high).min(b.low).min(b.high) >= 0;
         match op {
             Binary::Add | Binary::Sub | Binary::Mul | Binary::Min | Binary::Max => corners(b),
             Binary::Shl | Binary::Shr if b.low >= 0 && b.high < 64 => corners(b),

@@ -15,7 +15,7 @@ impl Queue {
     /// let (queue, a) = (Queue::new()?, Buffer::from([f32::NAN, 4.0, -1.0, 1.0]));
     /// assert_eq!(queue.arg_min(a.len(), kernel!(|i| a[i].abs()))?.get()?, Some((2, 1.0)));
     /// assert_eq!(queue.arg_max(a.len(), kernel!(|i| a[i]))?.get()?, Some((1, 4.0)));
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     ///
     /// # Errors

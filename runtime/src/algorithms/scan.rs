@@ -25,7 +25,7 @@ impl Queue {
     /// assert_eq!(output.to_vec()?, [3, 3, 7, 7]);
     /// queue.inclusive_scan(&input, &mut output, Fold::new(0, kernel!(|a: u32, b: u32| if b == 0 { a } else { b })))?;
     /// assert_eq!(output.to_vec()?, [3, 3, 4, 4]);
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     ///
     /// # Errors
@@ -47,7 +47,7 @@ impl Queue {
     /// let (lengths, mut starts) = (Buffer::from([3u32, 1, 4]), Buffer::zeroed(3)?);
     /// Queue::new()?.exclusive_scan(&lengths, &mut starts, Sum)?;
     /// assert_eq!(starts.to_vec()?, [0, 3, 4]);
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     ///
     /// # Errors
@@ -72,7 +72,8 @@ fn scan<T: DeviceCopy>(
     check_lengths(["input", "output"], [input.len(), output.len()])?;
     let (identity, combine) = operation.parts();
     let scan = Scan { identity, combine: &combine, is_inclusive };
-    if tiles::suit::<T>(queue) {
+    // NVIDIA's compiler does not finish building a tile's scan of bytes.
+    if size_of::<T>() >= size_of::<u32>() && tiles::suit::<T>(queue) {
         tiles::scan::<tiles::ForScan, _, _>(queue, input, output, scan)
     } else {
         scan.in_blocks(queue, input, output)

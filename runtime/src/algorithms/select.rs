@@ -21,7 +21,7 @@ impl Queue {
     /// let (input, mut output, least) = (Buffer::from([5, -2, 7, 0]), Buffer::zeroed(4)?, 1);
     /// let count = Queue::new()?.select(&input, &mut output, kernel!(|x: i32| x >= least))?.get()?;
     /// assert_eq!(output.read()?[..count], [5, 7]);
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     ///
     /// # Errors

@@ -24,7 +24,7 @@ impl Queue {
     /// let mut keys = Buffer::from([2.5f32, -1.0, f32::INFINITY, 0.0]);
     /// Queue::new()?.sort(&mut keys)?;
     /// assert_eq!(keys.to_vec()?, [-1.0, 0.0, 2.5, f32::INFINITY]);
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     ///
     /// # Errors
@@ -44,7 +44,7 @@ impl Queue {
     /// let (mut keys, mut values) = (Buffer::from([2i16, -1, 2, 0]), Buffer::from(*b"cadb"));
     /// Queue::new()?.sort_by_key(&mut keys, &mut values)?;
     /// assert_eq!((keys.to_vec()?, values.to_vec()?), (vec![-1, 0, 2, 2], b"abcd".to_vec()));
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     ///
     /// # Errors

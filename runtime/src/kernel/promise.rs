@@ -26,7 +26,7 @@ impl<T: DeviceCopy> Buffer<T> {
     /// let mut scattered = unsafe { out.disjoint() };
     /// Queue::new()?.parallel_for(3, kernel!(|i| scattered[places[i]] = i))?;
     /// assert_eq!(out.to_vec()?, [1, 2, 0]);
-    /// # falx::Result::Ok(())
+    /// # Ok::<(), falx::Error>(())
     /// ```
     ///
     /// # Safety

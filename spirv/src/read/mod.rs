@@ -256,6 +256,7 @@ impl Reader {
         });
         self.module.functions.values_mut().for_each(crate::cfg::sort);
         check::check(&self.module)?;
+        self.module.separate_edges();
         Ok(self.module)
     }
 }

@@ -8,9 +8,12 @@
 
 /// Runs `body` for each index as a kernel on each device, and compares it with a plain loop.
 macro_rules! agrees {
-    ($n:expr, |$i:ident| $body:expr) => {{
+    ($n:expr, |$i:ident| $body:expr $(, except $platform:literal $reason:literal)?) => {{
         let expected: Vec<_> = (0..$n).map(|$i: usize| $body).collect();
         falx::testing::each_device(|queue| {
+            $(if queue.device().facts().platform == $platform {
+                return falx::testing::skip(queue, $reason);
+            })?
             let mut out = Buffer::from(vec![expected[$n - 1]; $n]);
             queue.parallel_for($n, kernel!(|$i| out[$i] = $body))?;
             for (index, (found, expected)) in out.to_vec()?.iter().zip(&expected).enumerate() {

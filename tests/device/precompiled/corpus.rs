@@ -46,6 +46,10 @@ fn compare(name: &str, source: &str) {
                 falx::testing::skip(queue, "the driver miscompiles the source of `particles`, the reference")?;
                 continue;
             }
+            if name == "layouts" && queue.device().facts().platform == "rusticl" {
+                falx::testing::skip(queue, "the driver builds `layouts` and its translation to different results")?;
+                continue;
+            }
             for (variant, module) in &modules {
                 eprintln!("{name} {variant}");
                 let actual = run(queue, &module.kernel(name)?, &kinds)?;

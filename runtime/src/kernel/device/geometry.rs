@@ -131,7 +131,7 @@ pub(super) fn cover(
 
 /// The size of the one group that runs a list of small launches.
 pub(in crate::kernel) fn step_group(facts: &DeviceFacts) -> usize {
-    GPU_GROUP.min(facts.max_group_size)
+    if Style::of(facts) == Style::GuardedCpu { 32 } else { GPU_GROUP }.min(facts.max_group_size)
 }
 
 /// The size of a group in a reduction whose values have `leaves` words.

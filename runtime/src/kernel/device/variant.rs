@@ -91,10 +91,13 @@ impl Variant {
 }
 
 impl Variants {
-    /// Whether there is a build with no check that the launch does not need.
+    /// Whether there is a build that can run the launch, with no check that it does not need.
     pub(super) fn has_exact(&self, queue: &Queue, bound: &Bound<'_>, form: Form) -> bool {
         let is_exact = |variant: &Arc<Variant>| {
-            variant.open_checks() == bound.proof.open_checks() && variant.serves(queue, bound, form)
+            let group = bound.extent.local.map_or(1, |size| size.iter().product());
+            variant.open_checks() == bound.proof.open_checks()
+                && variant.serves(queue, bound, form)
+                && group <= variant.kernel.facts().max_group_size
         };
         self.0.lock().built.iter().any(is_exact)
     }
