@@ -165,6 +165,15 @@ impl Stream for ClStream {
     }
 
     unsafe fn fill(&self, to: &dyn Memory, offset: usize, bytes: usize, pattern: &[u8], mark: bool) -> Enqueued {
+        // NVIDIA's driver never returns from a fill of more than 2³¹ elements.
+        const PIECE: usize = 1 << 30;
+        if bytes > PIECE {
+            // SAFETY: the two parts make up the caller's range, and a pattern's size divides a piece.
+            return unsafe {
+                self.fill(to, offset, PIECE, pattern, false)?;
+                self.fill(to, offset + PIECE, bytes - PIECE, pattern, mark)
+            };
+        }
         let (queue, size, pattern) = (self.queue.0, pattern.len(), pattern.as_ptr().cast());
         // SAFETY: the caller keeps the range valid, and the driver copies the pattern.
         marked(mark, |event| unsafe {

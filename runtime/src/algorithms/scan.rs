@@ -72,8 +72,7 @@ fn scan<T: DeviceCopy>(
     check_lengths(["input", "output"], [input.len(), output.len()])?;
     let (identity, combine) = operation.parts();
     let scan = Scan { identity, combine: &combine, is_inclusive };
-    // NVIDIA's compiler does not finish building a tile's scan of bytes.
-    if size_of::<T>() >= size_of::<u32>() && tiles::suit::<T>(queue) {
+    if tiles::suit::<T>(queue) {
         tiles::scan::<tiles::ForScan, _, _>(queue, input, output, scan)
     } else {
         scan.in_blocks(queue, input, output)
