@@ -175,3 +175,19 @@ fn leaked_guards_and_buffers_dropped_in_use_are_harmless() {
         Ok(())
     });
 }
+
+#[test]
+fn more_than_2_to_the_31_bytes_are_zeroed_and_filled() {
+    each_device(|queue| {
+        if queue.device().facts().kind != falx::DeviceKind::Gpu {
+            return skip(queue, "it takes 2 GiB, and only a GPU's driver has failed it");
+        }
+        let len = (1 << 31) + 1_000_003;
+        let mut bytes = Buffer::<u8>::zeroed(len)?;
+        for value in [0, 5] {
+            assert_eq!(queue.reduce(len, Sum, kernel!(|i| usize::from(bytes[i] == value)))?.get()?, len);
+            queue.fill(&mut bytes, 5)?;
+        }
+        Ok(())
+    });
+}

@@ -115,11 +115,8 @@ fn sort_by_key(queue: &Queue, data: &[u32]) -> Times {
 fn huge(queue: &Queue) -> falx::Result<()> {
     let (len, byte) = ((1 << 31) + 10_000_019, |i: usize| (hash(i, 1) >> 24) as u8);
     let (mut input, mut output) = (array(len, byte), Buffer::zeroed(len)?);
-    let start = std::time::Instant::now();
-    let tell = |news: &str| println!("{:>6.1?}: {news}", start.elapsed());
 
     queue.inclusive_scan(&input, &mut output, Fold::new(0, kernel!(|a: u8, b: u8| a.wrapping_add(b))))?;
-    tell("the scan is submitted");
     let sums = (0..len).scan(0u8, |sum, i| {
         *sum = sum.wrapping_add(byte(i));
         Some(*sum)
@@ -133,16 +130,13 @@ fn huge(queue: &Queue) -> falx::Result<()> {
         "the selection is wrong"
     );
     drop(output);
-    tell("the selection is right");
 
     let last = queue.arg_max(len, kernel!(|i| (i + 1 == len, input[i])))?.get()?;
     assert_eq!(last, Some((len - 1, (true, byte(len - 1)))));
-    tell("arg-max is right");
 
     let mut counts = [0; 256];
     (0..len).for_each(|i| counts[usize::from(byte(i))] += 1);
     queue.sort(&mut input)?;
-    tell("the sort is submitted");
     let runs = (0..=u8::MAX).zip(counts);
     assert!(input.read()?.chunk_by(u8::eq).map(|run| (run[0], run.len())).eq(runs), "the sort is wrong");
     println!("scan, select, arg-max and sort are right for {len} elements");

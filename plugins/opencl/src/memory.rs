@@ -27,6 +27,17 @@ impl MemObject {
         // SAFETY: the context is alive, and the caller answers for `host`.
         unsafe { create!(clCreateBuffer(context.handle.0, CL_MEM_READ_WRITE | flags, bytes, host)) }.map(Self)
     }
+
+    /// A sub-buffer. A command that uses it keeps it alive.
+    ///
+    /// # Safety
+    /// `whole` is a live buffer.
+    pub unsafe fn part_of(whole: cl_mem, origin: usize, size: usize) -> Result<Self> {
+        let region = cl_buffer_region { origin, size };
+        // SAFETY: the caller answers for `whole`, and the driver copies the region.
+        unsafe { create!(clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, (&raw const region).cast())) }
+            .map(Self)
+    }
 }
 
 impl Drop for MemObject {

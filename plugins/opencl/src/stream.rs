@@ -11,7 +11,7 @@ use opencl_sys::*;
 
 use crate::call::{self, Handle};
 use crate::context::Shared;
-use crate::memory::ClMemory;
+use crate::memory::{ClMemory, MemObject};
 use crate::program::ClKernel;
 use crate::quirks;
 use crate::usm::Usm;
@@ -165,13 +165,15 @@ impl Stream for ClStream {
     }
 
     unsafe fn fill(&self, to: &dyn Memory, offset: usize, bytes: usize, pattern: &[u8], mark: bool) -> Enqueued {
-        // NVIDIA's driver never returns from a fill of more than 2³¹ elements.
+        // NVIDIA's driver counts a fill's elements from the start of the buffer in 31 bits, and hangs or faults past
+        // that. So a fill goes piece by piece, each through a sub-buffer that starts where the piece does.
         const PIECE: usize = 1 << 30;
-        if bytes > PIECE {
-            // SAFETY: the two parts make up the caller's range, and a pattern's size divides a piece.
+        let room = PIECE - offset % PIECE;
+        if bytes > room {
+            // SAFETY: the two parts make up the caller's range, and a pattern's size divides both.
             return unsafe {
-                self.fill(to, offset, PIECE, pattern, false)?;
-                self.fill(to, offset + PIECE, bytes - PIECE, pattern, mark)
+                self.fill(to, offset, room, pattern, false)?;
+                self.fill(to, offset + room, bytes - room, pattern, mark)
             };
         }
         let (queue, size, pattern) = (self.queue.0, pattern.len(), pattern.as_ptr().cast());
@@ -179,6 +181,9 @@ impl Stream for ClStream {
         marked(mark, |event| unsafe {
             match End::of(to, offset) {
                 End::Buffer(to, at) => {
+                    let (start, at) = (at - at % PIECE, at % PIECE);
+                    let piece = (start > 0).then(|| MemObject::part_of(to, start, at + bytes)).transpose()?;
+                    let to = piece.as_ref().map_or(to, |piece| piece.0.0);
                     call!(clEnqueueFillBuffer(queue, to, pattern, size, at, bytes, 0, null(), event))
                 }
                 End::System(to) => call!(clEnqueueSVMMemFill(queue, to, pattern, size, bytes, 0, null(), event)),
