@@ -105,7 +105,7 @@ pub use falx_macros::device;
 /// ```
 pub use falx_macros::kernel;
 pub use falx_plugin as plugin;
-pub use falx_plugin::{DeviceFacts, DeviceKind, KernelFacts};
+pub use falx_plugin::{DeviceFacts, DeviceKind, Driver, KernelFacts};
 pub use falx_spirv as spirv;
 pub use half::f16;
 #[doc(hidden)]

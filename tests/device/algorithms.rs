@@ -12,7 +12,7 @@ use fastrand::Rng;
 /// Empty, tiny, around the sizes of words, blocks and tiles, and a prime that needs many of each.
 fn lengths(queue: &Queue) -> Vec<usize> {
     // A simulator takes microseconds for each instruction.
-    let is_simulated = queue.device().facts().platform.contains("Oclgrind");
+    let is_simulated = queue.device().facts().driver == falx::Driver::Oclgrind;
     let mut rng = Rng::with_seed(9);
     let all = [200_003, 0, 1, 2, 63, 64, 257, 1009, 11_520, 12_289, 32_768, 32_769].into_iter();
     let all = all.chain((0..3).map(|_| rng.usize(..100_000)));

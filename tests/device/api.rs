@@ -127,7 +127,7 @@ fn the_core_api_works_on_one_queue() {
         } else {
             falx::testing::skip(queue, "no f64 for the reductions")?;
         }
-        if queue.device().facts().platform == "rusticl" {
+        if queue.device().facts().driver == falx::Driver::Rusticl {
             falx::testing::skip(queue, "its groups have at most 32 items")?;
         } else {
             work_groups(queue)?;

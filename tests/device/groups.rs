@@ -97,7 +97,7 @@ fn groups_compute_together() {
 #[test]
 fn sub_groups_compute_together_whatever_their_size() {
     each_device(|queue| {
-        if queue.device().facts().platform == "rusticl" {
+        if queue.device().facts().driver == falx::Driver::Rusticl {
             return falx::testing::skip(queue, "its groups have at most 32 items");
         }
         let mut out = Buffer::<([usize; 4], [u64; 4], bool)>::zeroed(200)?;

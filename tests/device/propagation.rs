@@ -110,7 +110,7 @@ fn status_slots_are_reused_without_false_failures() {
 #[test]
 fn a_failure_that_nobody_saw_is_logged_even_if_the_process_just_exits() {
     for device in devices() {
-        if device.facts().platform == "rusticl" {
+        if device.facts().driver == falx::Driver::Rusticl {
             let reason = "the driver now and then aborts when a process exits with a launch in flight";
             falx::testing::skip(&Queue::on(&device).unwrap(), reason).unwrap();
             continue;

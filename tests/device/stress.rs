@@ -3,6 +3,7 @@
 use std::sync::{Mutex, RwLock};
 use std::time::{Duration, Instant};
 
+use falx::Driver;
 use falx::prelude::*;
 use falx::testing::{each_device, skip};
 
@@ -155,7 +156,7 @@ fn a_range_may_have_more_than_2_to_the_32_items() {
     each_device(|queue| {
         let facts = queue.device().facts();
         let is_slow = queue.device().is_host() && cfg!(debug_assertions);
-        if is_slow || ["Oclgrind", "rusticl", "Portable Computing Language"].contains(&&*facts.platform) {
+        if is_slow || matches!(facts.driver, Driver::Oclgrind | Driver::Rusticl | Driver::Pocl) {
             return skip(queue, "four billion work-items take too long");
         }
         let (items, mut last) = ((1usize << 32) + 3, Buffer::from([0u64]));

@@ -19,6 +19,8 @@ pub struct DeviceFacts {
     pub kind: DeviceKind,
     /// The same for one device seen through two plugins.
     pub uuid: Option<Uuid>,
+    /// Which driver it is, among those that falx treats in their own ways.
+    pub driver: Driver,
     /// The name of the platform or driver that lists the device.
     pub platform: String,
     /// The platform's version, in its own words.
@@ -114,6 +116,26 @@ impl fmt::Display for DeviceKind {
             Self::Other => "other",
         })
     }
+}
+
+/// The drivers that falx treats in their own ways.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub enum Driver {
+    /// Intel's OpenCL drivers, for CPUs and for GPUs.
+    IntelOpenCl,
+    /// NVIDIA's OpenCL driver.
+    Nvidia,
+    /// The simulator Oclgrind.
+    Oclgrind,
+    /// PoCL.
+    Pocl,
+    /// Mesa's rusticl.
+    Rusticl,
+    /// Any other, and the host.
+    #[default]
+    Other,
 }
 
 /// A device's universally unique identifier.

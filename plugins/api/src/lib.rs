@@ -26,8 +26,8 @@ use std::ptr::NonNull;
 
 pub use error::{Error, ErrorKind, Result};
 pub use facts::{
-    DeviceFacts, DeviceKind, Extensions, FloatAtomics, FloatConfig, FloatFacts, ImageLimits, Profile, QueueProperties,
-    SubGroupKind, UsmSupport, Uuid, Version,
+    DeviceFacts, DeviceKind, Driver, Extensions, FloatAtomics, FloatConfig, FloatFacts, ImageLimits, Profile,
+    QueueProperties, SubGroupKind, UsmSupport, Uuid, Version,
 };
 pub use memory::{
     Addressing, ChannelOrder, ChannelType, Filter, ImageDesc, ImageExtent, Memory, MemoryKind, Sampler, SamplerDesc,

@@ -110,6 +110,7 @@ impl Answers {
                 _ => DeviceKind::Other,
             },
             uuid: (general.uuid != [0; 16]).then_some(Uuid(general.uuid)),
+            driver: falx_plugin::Driver::Other,
             platform: "Level Zero".to_owned(),
             platform_version: format!("Level Zero {}", driver.api_version),
             // Intel's layout. It keeps every bit, so it tells any maker's versions apart.

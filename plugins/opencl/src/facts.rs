@@ -154,6 +154,7 @@ pub fn query(platform: Handle, device: Handle) -> Result<DeviceFacts> {
         has(extension).then(|| ask.float(&extensions, ask.value(config).unwrap_or(0), atomics))
     };
     let has_images = ask.value::<cl_bool>(CL_DEVICE_IMAGE_SUPPORT).is_ok_and(|answer| answer != CL_FALSE);
+    let name = platform_name(platform)?;
 
     Ok(DeviceFacts {
         name: ask.text(CL_DEVICE_NAME)?,
@@ -161,7 +162,8 @@ pub fn query(platform: Handle, device: Handle) -> Result<DeviceFacts> {
         vendor_id,
         kind: kind(ask.value(CL_DEVICE_TYPE)?),
         uuid: ask.value_if(has("cl_khr_device_uuid"), CL_DEVICE_UUID_KHR).filter(|id| *id != [0; 16]).map(Uuid),
-        platform: platform_name(platform)?,
+        driver: crate::quirks::driver(&name),
+        platform: name,
         platform_version: platform_text(platform, CL_PLATFORM_VERSION)?,
         driver_version: ask.text(CL_DRIVER_VERSION)?,
         api_version,

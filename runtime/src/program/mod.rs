@@ -15,7 +15,7 @@ pub use cache::{CacheUsage, ProgramCache};
 pub(crate) use kernel::{Arg, DeviceKernel, DeviceSampler};
 
 use crate::device::Opened;
-use crate::{DeviceFacts, Error, Queue, Result};
+use crate::{DeviceFacts, Driver, Error, Queue, Result};
 
 /// A built program.
 #[derive(Clone)]
@@ -64,10 +64,6 @@ fn supports(facts: &DeviceFacts, feature: Feature, is_translated: bool) -> bool 
     }
 }
 
-pub(crate) fn is_pocl(facts: &DeviceFacts) -> bool {
-    facts.platform == "Portable Computing Language"
-}
-
 fn float_options(facts: &DeviceFacts) -> BuildOptions {
     let can_round = facts.f32.config.contains(FloatConfig::CORRECTLY_ROUNDED_DIVIDE_SQRT);
     BuildOptions { correctly_rounded_divide_sqrt: can_round, ..BuildOptions::default() }
@@ -80,12 +76,12 @@ impl Queue {
         let facts = &*device.facts;
         let extensions = facts.extensions.iter().collect::<Vec<_>>().join(" ");
         // The guard puts all of a kernel's barriers under a condition, and PoCL miscompiles such kernels in several ways.
-        let guard = if is_pocl(facts) { Guard::Host } else { Guard::Device };
+        let guard = if facts.driver == Driver::Pocl { Guard::Host } else { Guard::Device };
         let Linked { mut module, report, can_fail } = tracing::debug_span!("link")
             .in_scope(|| crate::math::link(module, &extensions, &self.settings().devicelib, guard))?;
         report.decisions().iter().for_each(|decision| tracing::info!(device = facts.name, "{decision}"));
 
-        if is_pocl(facts) && !facts.spirv_versions.is_empty() {
+        if facts.driver == Driver::Pocl && !facts.spirv_versions.is_empty() {
             module.derive_global_id();
         }
         let is_translated = !takes_spirv(facts, &mut module);

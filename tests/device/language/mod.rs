@@ -8,10 +8,10 @@
 
 /// Runs `body` for each index as a kernel on each device, and compares it with a plain loop.
 macro_rules! agrees {
-    ($n:expr, |$i:ident| $body:expr $(, except $platform:literal $reason:literal)?) => {{
+    ($n:expr, |$i:ident| $body:expr $(, except $driver:ident $reason:literal)?) => {{
         let expected: Vec<_> = (0..$n).map(|$i: usize| $body).collect();
         falx::testing::each_device(|queue| {
-            $(if queue.device().facts().platform == $platform {
+            $(if queue.device().facts().driver == falx::Driver::$driver {
                 return falx::testing::skip(queue, $reason);
             })?
             let mut out = Buffer::from(vec![expected[$n - 1]; $n]);

@@ -43,7 +43,7 @@ macro_rules! integer_methods {
                     (a.abs_diff(b), a.max(1).ilog2(), a.max(1).ilog10(), a.overflowing_mul(b), a.cmp(&b)),
                     (a as u8, a as i16, a as u64, a as f32, u8::try_from(a).is_ok(), i32::try_from(a).unwrap_or(-1)),
                 )
-            }, except "rusticl" "the driver loses the overflow of `checked_pow`");
+            }, except Rusticl "the driver loses the overflow of `checked_pow`");
         }
     )*};
 }

@@ -2,7 +2,7 @@
 //! `kernels/corpus/common.h` has the conventions. Two of the four ways of compiling run, or all with `FALX_CORPUS=all`.
 
 use falx::spirv::{DataType, ParameterKind, Scalar, Space};
-use falx::{Argument, Buffer, Local, Module, ModuleKernel, NdRange, Queue, Result};
+use falx::{Argument, Buffer, Driver, Local, Module, ModuleKernel, NdRange, Queue, Result};
 use fastrand::Rng;
 
 use super::{each_driver, kernels, module};
@@ -29,7 +29,7 @@ fn compare(name: &str, source: &str) {
     let modules: Vec<_> = ways.filter_map(|way| Some((way.1, module(name, way.1)?))).collect();
     let Some((_, first)) = modules.first() else { return };
     each_driver(|queue| {
-        if name.ends_with("pointers") && ["rusticl", "Oclgrind"].contains(&&*queue.device().facts().platform) {
+        if name.ends_with("pointers") && matches!(queue.device().facts().driver, Driver::Rusticl | Driver::Oclgrind) {
             return falx::testing::skip(queue, "the driver crashes on tables of pointers, from source too");
         }
         let mut faults = Vec::new();
@@ -42,11 +42,11 @@ fn compare(name: &str, source: &str) {
                 falx::testing::skip(queue, format_args!("{name} needs groups of {GROUP}"))?;
                 continue;
             }
-            if name == "particles" && queue.device().facts().platform == "rusticl" {
+            if name == "particles" && queue.device().facts().driver == Driver::Rusticl {
                 falx::testing::skip(queue, "the driver miscompiles the source of `particles`, the reference")?;
                 continue;
             }
-            if name == "layouts" && queue.device().facts().platform == "rusticl" {
+            if name == "layouts" && queue.device().facts().driver == Driver::Rusticl {
                 falx::testing::skip(queue, "the driver builds `layouts` and its translation to different results")?;
                 continue;
             }

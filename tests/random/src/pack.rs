@@ -17,7 +17,7 @@ pub(crate) const IDLE: u32 = u32::MAX;
 macro_rules! pack {
     ($cases:expr, $has_f64:expr, |$case:ident, $i:ident, $x:ident, $y:ident, $z:ident, $ints:ident, $shapes:ident| $body:expr) => {
         pub(super) fn check(queue: &Queue, tally: &mut $crate::Tally) -> falx::Result<()> {
-            if queue.device().facts().platform == "rusticl" {
+            if queue.device().facts().driver == falx::Driver::Rusticl {
                 return falx::testing::skip(queue, "the driver miscompiles about one kernel in fifty");
             } else if $has_f64 && queue.device().facts().f64.is_none() {
                 return falx::testing::skip(queue, "no f64");

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::kernel::launch::Bound;
 use crate::seam::Grid;
-use crate::{DeviceFacts, DeviceKind, KernelFacts, Limit, Result};
+use crate::{DeviceFacts, DeviceKind, Driver, KernelFacts, Limit, Result};
 
 /// The most items of one dispatch along the fastest axis; some drivers count them in 32 bits.
 const MAX_ITEMS: usize = 1 << 31;
@@ -32,7 +32,7 @@ pub(in crate::kernel) enum Style {
 impl Style {
     pub(in crate::kernel) fn of(facts: &DeviceFacts) -> Self {
         match facts.kind {
-            DeviceKind::Cpu if facts.platform.starts_with("Intel") => Self::ExactCpu,
+            DeviceKind::Cpu if facts.driver == Driver::IntelOpenCl => Self::ExactCpu,
             DeviceKind::Cpu => Self::GuardedCpu,
             _ => Self::Gpu,
         }

@@ -15,7 +15,7 @@ use super::geometry::Style;
 use crate::kernel::launch::{Bound, failure};
 use crate::kernel::prepared::{Prepared, compile};
 use crate::seam::{Describe, DeviceKernel, TargetId};
-use crate::{Failure, Queue, Result};
+use crate::{Driver, Failure, Queue, Result};
 
 /// The most builds for one device that are special to some launches. One more may serve all the rest.
 const MAX_SPECIAL: usize = 4;
@@ -132,7 +132,7 @@ fn target(queue: &Queue) -> Target {
     let is_warp = facts.sub_groups == SubGroupKind::Warp;
     let adds =
         |float: &FloatFacts| is_warp || float.atomics.contains(FloatAtomics::GLOBAL_ADD | FloatAtomics::LOCAL_ADD);
-    let is_pocl = crate::program::is_pocl(facts);
+    let is_pocl = facts.driver == Driver::Pocl;
     // PoCL runs a sub-group's operations as barriers of the whole group, which only part of it may reach.
     let has_shuffles = facts.sub_groups == SubGroupKind::Native
         && !facts.spirv_versions.is_empty()
