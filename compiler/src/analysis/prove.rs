@@ -106,6 +106,7 @@ impl Extent {
             Id::GroupCount(axis) => Interval::point(size(self.global, axis) / size(local, axis)),
             Id::SubGroup | Id::Lane => below(group_len),
             Id::SubGroupCount | Id::SubGroupSize => Interval::new(1, group_len),
+            Id::Zero => Interval::new(0, 0),
         }
     }
 }

@@ -108,6 +108,7 @@ impl Emitter<'_> {
             Id::GlobalSize(axis) => (BuiltIn::GlobalSize, Some(axis)),
             Id::LocalSize(axis) => (BuiltIn::WorkgroupSize, Some(axis)),
             Id::GroupCount(axis) => (BuiltIn::NumWorkgroups, Some(axis)),
+            Id::Zero => (BuiltIn::GlobalOffset, Some(0)),
             Id::SubGroup => (BuiltIn::SubgroupId, None),
             Id::SubGroupCount => (BuiltIn::NumSubgroups, None),
             Id::SubGroupSize => (BuiltIn::SubgroupSize, None),

@@ -14,6 +14,7 @@ use std::ops::Index;
 use std::sync::Arc;
 
 pub(crate) use builder::Builder;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::facts::Space;
@@ -102,6 +103,8 @@ pub(crate) enum Id {
     SubGroupCount,
     SubGroupSize,
     Lane,
+    /// The launch's offset, which is always zero. A driver's compiler cannot know that.
+    Zero,
 }
 
 /// An atomic operation with relaxed ordering. It gives the old value.
@@ -383,6 +386,17 @@ impl Function {
             }
         }
         reached
+    }
+
+    /// The values that each variable is given.
+    pub(crate) fn stored(&self) -> FxHashMap<Var, Vec<Value>> {
+        let mut stored = FxHashMap::<_, Vec<_>>::default();
+        for (_, each) in self.instructions() {
+            if let Op::Set(var) = each.op {
+                stored.entry(var).or_default().push(each.args[0]);
+            }
+        }
+        stored
     }
 
     /// The condition of every branch.

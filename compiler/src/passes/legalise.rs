@@ -13,11 +13,6 @@ use crate::types::Scalar;
 pub(super) fn legalise(f: Function, target: &Target) -> Function {
     rewrite(&f, |b: &mut Builder, item: Item| match (item.op, &item.args[..]) {
         (Op::Overflows(op), &[x, y]) => overflows(b, op, x, y),
-        (Op::Binary(Binary::Shr), &[x, amount])
-            if item.ty.is_signed() && b.f.constant(amount) == Some((item.ty.bits() - 1).into()) =>
-        {
-            sign_mask(b, x)
-        }
         (Op::Convert, &[x]) if b.ty(x).is_float() && item.ty.is_integer() => saturate(b, x, item.ty),
         (Op::Atomic(op, memory), &[index, ref operands @ ..]) if item.ty.is_float() => {
             float_atomic(b, target, (op, memory, item.ty), index, operands)
@@ -65,28 +60,12 @@ fn lone_lane(b: &mut Builder, id: Id) -> Option<Value> {
     }
 }
 
-/// All ones where `x` is negative. Intel's CPU runtime takes `-y >> 63` for `y > 0`, which is wrong for `MIN`.
-fn sign_mask(b: &mut Builder, x: Value) -> Value {
-    let ty = b.ty(x);
-    let is = |value, number| b.f.constant(value) == Some(ty.wrap(number));
-    let negated = match (b.f[x].op, &b.f[x].args[..]) {
-        (Op::Binary(Binary::Sub), &[zero, y]) if is(zero, 0) => y,
-        (Op::Binary(Binary::Mul), &[y, factor]) if is(factor, -1) => y,
-        (Op::Binary(Binary::Mul), &[factor, y]) if is(factor, -1) => y,
-        _ => return b.binary_with(Binary::Shr, x, (ty.bits() - 1).into()),
-    };
-    let before = b.binary_with(Binary::Sub, negated, 1);
-    let (zero, ones) = (b.like(x, 0), b.like(x, -1));
-    let is_clear = b.lt(before, zero);
-    b.select(is_clear, zero, ones)
-}
-
 fn overflows(b: &mut Builder, op: Binary, x: Value, y: Value) -> Value {
     let (ty, wrapped) = (b.ty(x), b.binary(op, x, y));
     match op {
         Binary::Mul if ty.size() == 8 => {
             let high = b.binary(Binary::MulHigh, x, y);
-            let expected = if ty.is_signed() { sign_mask(b, wrapped) } else { b.like(x, 0) };
+            let expected = if ty.is_signed() { b.binary_with(Binary::Shr, wrapped, 63) } else { b.like(x, 0) };
             b.compare(Compare::Ne, high, expected)
         }
         Binary::Mul => {

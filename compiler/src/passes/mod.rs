@@ -1,5 +1,6 @@
 //! The passes, and the order in which they run.
 
+mod blur;
 mod converge;
 mod failures;
 mod forward;
@@ -45,6 +46,7 @@ pub(crate) fn finish(f: Function, axes: usize, target: &Target) -> Result<Functi
             &|f| if target.unrolls_loops { speculate::speculate(f) } else { f },
             &|f| legalise::legalise(f, target),
             &|f| if target.miscounts_loops { veil::veil(f) } else { f },
+            &|f| if target.folds_wrongly { blur::blur(f) } else { f },
             &|f| failures::report(f, axes, target),
             &prune::prune,
         ],

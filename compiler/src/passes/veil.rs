@@ -11,16 +11,10 @@ use crate::ir::rewrite::{Copier, Item, Rule, rewrite};
 use crate::ir::{Binary, Builder, Compare, Function, Op, Stmt, Unary, Value, Var};
 
 pub(super) fn veil(f: Function) -> Function {
-    let mut stored = FxHashMap::<Var, Vec<Value>>::default();
+    let stored = f.stored();
     // A comparison that must hold for the loop to go on, with the counter on its lesser side, is counted rightly.
-    let mut upper_bounds = FxHashSet::default();
-    for (_, each) in f.instructions() {
-        match each.op {
-            Op::Set(var) => stored.entry(var).or_default().push(each.args[0]),
-            Op::Check(_) => upper_bounds.extend(each.args.first().copied()),
-            _ => {}
-        }
-    }
+    let checks = f.instructions().filter(|(_, each)| matches!(each.op, Op::Check(_)));
+    let mut upper_bounds: FxHashSet<_> = checks.map(|(_, check)| check.args[0]).collect();
     let mut compared = FxHashSet::default();
     for stmt in &f.body {
         stmt.walk(&mut |stmt| {

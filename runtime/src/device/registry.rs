@@ -67,10 +67,16 @@ impl fmt::Display for Skipped {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Discovery {
-    /// The devices, best first: GPUs, then drivers' CPU devices, then the host, then the rest.
+    /// The devices, best first: GPUs, then drivers' CPU devices, then the host, then the rest, and with them
+    /// rusticl's CPU device, which miscompiles some kernels.
     pub devices: Vec<Device>,
     /// The drivers and devices that failed.
     pub skipped: Vec<Skipped>,
+}
+
+/// Mesa's rusticl gives wrong results for ordinary code on its CPU device, so the host comes before that.
+fn miscompiles(device: &Device) -> bool {
+    device.facts().platform == "rusticl" && device.name().starts_with("llvmpipe")
 }
 
 impl Discovery {
@@ -87,6 +93,7 @@ impl Discovery {
         all.devices.retain(|device| filter.admits(device));
         all.devices.sort_by_key(|device| {
             Reverse(match device.kind() {
+                _ if miscompiles(device) => 0,
                 DeviceKind::Gpu => 3,
                 DeviceKind::Cpu if !device.is_host() => 2,
                 DeviceKind::Cpu => 1,

@@ -29,6 +29,7 @@ mod captures;
 mod control;
 mod crates;
 mod data;
+mod drivers;
 mod functions;
 mod idioms;
 mod iterators;

@@ -104,6 +104,7 @@ impl Generator {
             1 => format!("{any} & {}", self.word("1 3 7 31 63")),
             2 => format!("{any}.min({len} - {})", self.word("1 1 0")),
             3 => format!("i {} {}", self.word("/ % >> + -"), self.rng.usize(1..6)),
+            4 => format!("usize::from({any} % 3 == 0)"),
             _ => format!("{any} % {len}"),
         }
     }

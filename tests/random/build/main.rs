@@ -39,8 +39,8 @@ fn pack(number: usize, rng: &mut Rng) -> String {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-env-changed=FALX_RANDOM");
-    // Seed 2 meets a fault in Intel's vectoriser, which the language guide records.
-    let quick = if env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some() { "1,50,1" } else { "3,50,1" };
+    // Seed 2 has a loop whose last value Intel's compiler gets wrong unless it is blurred.
+    let quick = if env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some() { "1,50,1" } else { "2,50,1" };
     let set = env::var("FALX_RANDOM").unwrap_or_else(|_| quick.into());
     let numbers: Result<Vec<usize>, _> = set.split(',').map(str::parse).collect();
     let Ok(&[seed, kernels, sequences]) = numbers.as_deref() else {

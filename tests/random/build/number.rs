@@ -59,7 +59,8 @@ impl Generator {
         match self.rng.u32(..6) {
             0 => self.leaf(&ty),
             1 | 2 => format!("({} & {})", self.leaf(&ty), int.bits - 1),
-            _ => self.rng.u32(..int.bits).to_string(),
+            // The sign alone is a case of its own to compilers.
+            form => self.rng.u32(if form == 3 { int.bits - 1 } else { 0 }..int.bits).to_string(),
         }
     }
 

@@ -145,6 +145,7 @@ fn target(queue: &Queue) -> Target {
         needs_plain_barriers: is_pocl,
         has_ballot: is_warp,
         miscounts_loops: is_warp,
+        folds_wrongly: style == Style::ExactCpu,
         unrolls_loops: optimise && style == Style::Gpu,
         takes_lane_hints: optimise && style == Style::ExactCpu && facts.sub_group_sizes.contains(&WIDEST_LANES),
         has_native_math: is_warp && queue.settings().devicelib.mode(Library::Math) != Mode::Portable,
