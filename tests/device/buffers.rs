@@ -47,8 +47,11 @@ fn elements_of_any_size_are_filled() {
 #[test]
 fn reused_memory_starts_as_zeros() {
     each_device(|queue| {
-        for len in [5, 300_001, 5, 300_001] {
+        for (len, is_early) in [(5, false), (300_000, true), (5, true), (300_000, false), (300_000, true)] {
             let (mut buffer, mut copy) = (Buffer::<u8>::zeroed(len)?, Buffer::<u8>::zeroed(len)?);
+            if is_early {
+                queue.upload(&buffer)?;
+            }
             queue.copy(&buffer, &mut copy)?;
             assert!(copy.read()?.iter().all(|&byte| byte == 0));
             queue.fill(&mut buffer, 0xff)?;

@@ -7,6 +7,7 @@ mod buffers;
 mod child;
 mod discovery;
 mod events;
+mod exit;
 mod precompiled;
 #[rustfmt::skip]
 mod api;

@@ -110,11 +110,6 @@ fn status_slots_are_reused_without_false_failures() {
 #[test]
 fn a_failure_that_nobody_saw_is_logged_even_if_the_process_just_exits() {
     for device in devices() {
-        if device.facts().driver == falx::Driver::Rusticl {
-            let reason = "the driver now and then aborts when a process exits with a launch in flight";
-            falx::testing::skip(&Queue::on(&device).unwrap(), reason).unwrap();
-            continue;
-        }
         let filter = format!("{}:{}", device.plugin(), device.index());
         let output = child::output(&filter, &[("FALX_DEVICE", filter.as_ref())], || {
             let (queue, [good, mut seen, mut dropped, mut kept]) = (Queue::new().unwrap(), buffers());

@@ -9,7 +9,7 @@ use crate::{Kernel, Memory, NativeHandle, Result};
 pub struct StreamOptions {
     /// Markers of commands carry [`Timestamps`].
     pub profiling: bool,
-    /// The stream gets reads and writes only, so a copy engine may serve it.
+    /// The stream gets only reads, writes, copies and fills with a one-byte pattern, so a copy engine may serve it.
     pub transfers_only: bool,
 }
 

@@ -1,7 +1,7 @@
 //! The part of Level Zero's C interface that falx uses, under its C names, loaded at run time.
 //!
 //! A test compares every size, offset and constant with the installed `ze_api.h`. Items that are newer than
-//! specification 1.4 are compared only where the header is new enough.
+//! specification 1.4 follow the header of 1.12, and are compared where the installed one is new enough.
 
 #![allow(non_camel_case_types, non_snake_case)]
 

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 pub use filter::DeviceFilter;
 pub(crate) use opened::{Allocation, MemoryRef, Opened};
+pub(crate) use registry::close_unused;
 pub use registry::{Discovery, Skipped, register_plugin};
 
 use crate::{DeviceFacts, DeviceKind, Error, Result, Settings};
@@ -135,6 +136,12 @@ impl Device {
             *opened = Some(Opened::new(listed.open()?, self.0.facts.clone()));
         }
         Ok(opened.clone())
+    }
+
+    /// Lets go of the opened device, unless something else holds it.
+    fn close_if_unused(&self) {
+        let unused = self.0.opened.lock().take_if(|opened| Arc::strong_count(opened) == 1);
+        drop(unused);
     }
 
     pub(crate) fn target(&self, settings: &Settings) -> TargetId {

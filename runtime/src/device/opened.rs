@@ -1,7 +1,8 @@
 //! An opened device, and the memory allocated on it.
 
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use falx_plugin::{Blocking, Context, ErrorKind, ImageDesc, Memory, MemoryKind, Stream, StreamOptions};
@@ -12,6 +13,17 @@ use crate::{DeviceFacts, Limit, Result};
 /// The pool keeps at most one part in this many of the device's memory.
 const POOL_SHARE: u64 = 4;
 
+static LIVING: AtomicUsize = AtomicUsize::new(0);
+
+/// Counts an opened device until its last driver object is gone.
+struct Living;
+
+impl Drop for Living {
+    fn drop(&mut self) {
+        LIVING.fetch_sub(1, Release);
+    }
+}
+
 pub(crate) struct Opened {
     pool: Pool<MemoryKind, Identified>,
     /// Carries the transfers that the host blocks on, so that they never stand behind a queue's other work.
@@ -21,10 +33,13 @@ pub(crate) struct Opened {
     pub context: Box<dyn Context>,
     pub facts: Arc<DeviceFacts>,
     pub shares_host_memory: bool,
+    /// Declared last, to be dropped last.
+    _living: Living,
 }
 
 impl Opened {
     pub fn new(context: Box<dyn Context>, facts: Arc<DeviceFacts>) -> Arc<Self> {
+        LIVING.fetch_add(1, Relaxed);
         Arc::new(Self {
             pool: Pool::new(usize::try_from(facts.global_memory / POOL_SHARE).unwrap_or(usize::MAX)),
             service: OnceLock::new(),
@@ -32,7 +47,13 @@ impl Opened {
             shares_host_memory: context.shares_host_memory(),
             context,
             facts,
+            _living: Living,
         })
+    }
+
+    /// How many devices are open.
+    pub fn count() -> usize {
+        LIVING.load(Acquire)
     }
 
     pub fn trim(&self) {

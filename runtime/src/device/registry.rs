@@ -29,6 +29,13 @@ pub(super) fn names() -> Vec<&'static str> {
     std::iter::once(falx_host::NAME).chain(PLUGINS.lock().iter().map(|entry| entry.plugin.name())).collect()
 }
 
+/// Closes the listed devices that no queue, buffer, event or built kernel uses.
+pub(crate) fn close_unused() {
+    let plugins = PLUGINS.lock().clone();
+    let found = plugins.iter().filter_map(|entry| entry.found.get());
+    found.flat_map(|found| &found.devices).for_each(Device::close_if_unused);
+}
+
 /// Adds a plugin to those whose devices are listed and chosen from. `FALX_DEVICE` then knows its name.
 ///
 /// # Errors

@@ -28,6 +28,7 @@ pub(crate) use batch::Open as OpenBatch;
 pub use closure::{Kernel, KernelRef};
 pub use collective::Collective;
 pub use data::{DeviceCopy, Plain};
+pub(crate) use device::forget_builds;
 pub use explain::{Check, Explanation};
 pub use grid::{InputView, SharedView, View, ViewMut};
 pub use item::{Local, NdItem, SubGroup};

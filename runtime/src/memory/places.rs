@@ -194,7 +194,8 @@ impl Places {
         match self.contents {
             Contents::Unspecified => {}
             Contents::Zero if self.shape.image.is_none() => {
-                let pattern = &[0; 16][..1 << bytes.trailing_zeros().min(4)];
+                let widest = if command.transfers_only() { 0 } else { 4 };
+                let pattern = &[0; 16][..1 << bytes.trailing_zeros().min(widest)];
                 // SAFETY: the pattern divides the mirror, which the command keeps alive and nothing else uses.
                 command.prepare("zero", |stream, mark| unsafe { stream.fill(to, 0, bytes, pattern, mark) })?;
             }

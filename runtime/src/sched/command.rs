@@ -109,7 +109,7 @@ impl<'a> Enqueuer<'a> {
     #[inline]
     fn call(&mut self, name: Option<&'static str>, call: impl FnOnce(&dyn Stream, bool) -> Enqueued) -> Result<()> {
         self.flight.is_busy = true;
-        self.marker = call(&*self.channel.stream, self.timing.is_some() || self.channel.marks_all)?.map(Arc::from);
+        self.marker = call(&*self.channel.stream, self.timing.is_some() || self.channel.transfers_only)?.map(Arc::from);
         if let (Some(timing), Some(marker)) = (&mut self.timing, &self.marker) {
             timing.calls.push((name, marker.clone()));
         }
@@ -131,6 +131,11 @@ impl<'a> Enqueuer<'a> {
     /// Like [`Enqueuer::enqueue`], for a call that makes a buffer ready and does not count towards the command's time.
     pub fn prepare(&mut self, name: &'static str, call: impl FnOnce(&dyn Stream, bool) -> Enqueued) -> Result<()> {
         self.call(Some(name), call)
+    }
+
+    /// Whether the stream may be a copy engine's.
+    pub fn transfers_only(&self) -> bool {
+        self.channel.transfers_only
     }
 
     /// Keeps an object alive until the command has ended.

@@ -30,14 +30,20 @@ pub(crate) struct HoldMark {
 
 impl HoldMark {
     #[inline]
+    pub fn is_set(&self) -> bool {
+        self.is_set.load(Ordering::Acquire)
+    }
+
+    #[inline]
     pub fn flush(&self) {
-        if self.is_set.load(Ordering::Acquire) {
+        if self.is_set() {
             self.replace(None);
         }
     }
 
     /// Flushes any other batch, and marks this one.
     pub fn hold(&self, batch: &Arc<dyn Batch>) {
+        super::exit::watch_thread();
         self.replace(Some(batch));
     }
 

@@ -22,6 +22,8 @@ use crate::{Error, Result};
 
 /// How long an idle helper thread lives.
 const LINGER: Duration = Duration::from_millis(500);
+/// The stack of a thread that may run host tasks.
+pub(super) const STACK_BYTES: usize = 8 << 20;
 /// How many unseen failures a lane remembers for [`Lane::unseen_fault`]. Others are logged when they are dropped.
 const REMEMBERED_FAULTS: usize = 64;
 
@@ -30,8 +32,8 @@ pub(super) struct Channel {
     pub stream: Box<dyn Stream>,
     pub arena: OnceLock<Arena>,
     pub device: Arc<Opened>,
-    /// Whether every command gets a marker, as suits long transfers that other lanes wait for.
-    pub marks_all: bool,
+    /// Such a lane gives every command a marker, since other lanes wait for its transfers.
+    pub transfers_only: bool,
 }
 
 /// The commands in a stream.
@@ -103,7 +105,7 @@ impl Lane {
     pub fn new(device: Option<Arc<Opened>>, transfers_only: bool, track: Option<Track>) -> Result<Arc<Self>> {
         let channel = device.map(|device| {
             let stream = device.context.stream(StreamOptions { profiling: track.is_some(), transfers_only })?;
-            Ok::<_, Error>(Channel { stream, arena: OnceLock::new(), device, marks_all: transfers_only })
+            Ok::<_, Error>(Channel { stream, arena: OnceLock::new(), device, transfers_only })
         });
         let flight = Flight {
             commands: VecDeque::new(),
@@ -166,6 +168,11 @@ impl Lane {
                 self.drive(&mut state, number);
             }
         }
+    }
+
+    /// Whether no command is held back or unfinished. A lane that is locked is in use.
+    pub(super) fn is_idle(&self) -> bool {
+        !self.held.is_set() && self.state.try_lock().is_some_and(|state| state.submitted == self.finished.load(Relaxed))
     }
 
     /// Blocks until everything submitted so far has ended.
@@ -272,7 +279,7 @@ impl Lane {
             self.helpers[helper as usize].notify_one();
         } else {
             let lane = self.clone();
-            let thread = std::thread::Builder::new().name("falx-queue".into()).stack_size(8 << 20);
+            let thread = std::thread::Builder::new().name("falx-queue".into()).stack_size(STACK_BYTES);
             state.has_helper[helper as usize] = thread.spawn(move || lane.help(helper)).is_ok();
         }
     }

@@ -13,7 +13,7 @@ use super::command::{Command, Timing};
 use super::fault::Fault;
 use super::lane::{Channel, Helper, State};
 use super::retire::Waiter;
-use super::{Enqueuer, Lane, Origin, PendingTask, Record, Records, Request, Step, Stop};
+use super::{Enqueuer, Lane, Origin, PendingTask, Record, Records, Request, Step, Stop, exit};
 use crate::memory::Use;
 use crate::{Error, Event, Limit, Result};
 
@@ -41,6 +41,7 @@ impl Lane {
     /// Gives a command its place in the order.
     #[inline]
     fn enter(self: &Arc<Self>, request: Request<'_>) -> (MutexGuard<'_, State>, Command) {
+        exit::watch_thread();
         if request.origin == Origin::Program {
             self.held.flush();
             request.uses.iter().for_each(|used| used.storage.held().flush());

@@ -18,9 +18,11 @@ mod asserts;
 
 use std::fmt::Display;
 use std::io::Write;
+use std::time::{Duration, Instant};
 
 pub use asserts::ExpectAssert;
 
+use crate::device::Opened;
 use crate::{Device, DeviceFilter, Discovery, Error, Queue, QueueBuilder, Result};
 
 /// The devices that `FALX_DEVICE` admits.
@@ -68,4 +70,23 @@ pub fn skip(queue: &Queue, reason: impl Display) -> Result<()> {
     let line = format!("skipped: {reason} ({} on {})\n", thread.name().unwrap_or("a test"), queue.device());
     let _ = std::io::stderr().write_all(line.as_bytes());
     Ok(())
+}
+
+/// Gives back to the drivers what falx otherwise keeps until the process ends: the builds of Rust kernels, pooled memory,
+/// and the opened devices. Call it last in a program that runs under a leak checker.
+///
+/// A device stays open while a queue, a buffer, an event or a module uses it. Returns how many still do after a second.
+/// Handles from [`Device::native`] die with their device. Later work opens and builds what it needs again.
+pub fn release_devices() -> usize {
+    // A dropped queue's threads let go of it a moment later.
+    let start = Instant::now();
+    loop {
+        crate::kernel::forget_builds();
+        crate::device::close_unused();
+        crate::memory::trim_host();
+        if Opened::count() == 0 || start.elapsed() > Duration::from_secs(1) {
+            return Opened::count();
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }

@@ -22,9 +22,10 @@ fn with_module(name: &str, variants: &[&str], mut test: impl FnMut(&Queue, &Modu
     }
 }
 
+pub static READ: std::sync::Mutex<Vec<(&[u8], Module)>> = std::sync::Mutex::new(Vec::new());
+
 /// The one `Module` of these bytes in this process, so that each device builds it once.
 fn module(name: &str, variant: &str) -> Option<Module> {
-    static READ: std::sync::Mutex<Vec<(&[u8], Module)>> = std::sync::Mutex::new(Vec::new());
     let (bytes, mut read) = (kernels::get(name, variant)?, READ.lock().unwrap());
     if !read.iter().any(|(known, _)| *known == bytes) {
         read.push((bytes, Module::from_spirv(bytes).unwrap()));

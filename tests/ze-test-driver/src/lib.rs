@@ -7,7 +7,7 @@
 //! - The host faults if it touches device memory. New memory holds garbage, and ends at a page that faults.
 //! - Misuse returns an error and prints a line that starts with `ze-test-driver: violation`: a wrong `stype`, a dead
 //!   handle, an event signalled twice, two threads on one list or kernel, anything freed while in use or before its
-//!   children.
+//!   children, anything still alive when the process ends.
 //!
 //! `FALX_ZE_TEST_POSE=old` makes it a driver of specification 1.4 for an integrated GPU; `new`, the default, one of
 //! 1.10 for a discrete GPU. Tests count its calls and inject failures through [`Control`].

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use self::geometry::{Style, Walk};
 pub(super) use self::geometry::{check_group, step_group};
 use self::variant::Form;
+pub(crate) use self::variant::forget_builds;
 pub(super) use self::variant::{Variant, Variants};
 use super::data::Leaves;
 use super::launch::{Bound, Uses};

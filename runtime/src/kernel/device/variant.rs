@@ -90,6 +90,15 @@ impl Variant {
     }
 }
 
+/// The kernels that have builds.
+static WITH_BUILDS: Mutex<Vec<&'static Prepared>> = Mutex::new(Vec::new());
+
+/// Lets go of the builds of all Rust kernels.
+pub(crate) fn forget_builds() {
+    let kernels = std::mem::take(&mut *WITH_BUILDS.lock());
+    kernels.iter().for_each(|prepared| prepared.variants.0.lock().built.clear());
+}
+
 impl Variants {
     /// Whether there is a build that can run the launch, with no check that it does not need.
     pub(super) fn has_exact(&self, queue: &Queue, bound: &Bound<'_>, form: Form) -> bool {
@@ -121,6 +130,9 @@ impl Variants {
         let form = if let (Form::Groups(_), false) = (form, may_specialise) { Form::Groups(None) } else { form };
         let variant = Arc::new(build(queue, bound, form, may_specialise.then(|| bound.proof.clone()))?);
         state.wasted = 0.0;
+        if state.built.is_empty() {
+            WITH_BUILDS.lock().push(bound.prepared);
+        }
         state.built.push(variant.clone());
         Ok(variant)
     }

@@ -37,6 +37,18 @@ static FALX_ZE_TEST_CONTROL: Control = Control {
     live: || state::lock().live(),
 };
 
+/// Runs when the library is unloaded, which is after the program's exit handlers.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_END: extern "C" fn() = report_leaks;
+
+extern "C" fn report_leaks() {
+    let state = state::lock();
+    if state.live() > 0 {
+        report(&format!("alive at the end: {}", state.census(|_| true)));
+    }
+}
+
 /// Counts a call, and fails it if its turn has come.
 pub fn count_call(name: &'static str) -> Outcome {
     let mut books = BOOKS.lock();

@@ -83,7 +83,8 @@ impl State {
         self.get::<T>(id)?;
         self.require_idle(id)?;
         let children = self.entry(id).children;
-        require!(children == 0, ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE, "it leaks {}", self.census(Some(id)));
+        let is_child = |parent| parent == Some(id);
+        require!(children == 0, ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE, "it leaks {}", self.census(is_child));
         let entry = self.objects.remove(&id).expect("it was just found");
         entry.parent.inspect(|parent| self.entry(*parent).children -= 1);
         Ok(*entry.object.downcast().expect("its type was just checked"))
@@ -111,13 +112,13 @@ impl State {
         self.objects.len()
     }
 
-    /// How many objects of each kind have this parent.
-    pub fn census(&self, parent: Option<Id>) -> String {
-        let mut counts = BTreeMap::<_, usize>::new();
-        for entry in self.objects.values().filter(|entry| entry.parent == parent) {
-            *counts.entry(entry.kind).or_default() += 1;
+    /// How many objects of each kind have a parent that `counts`.
+    pub fn census(&self, counts: impl Fn(Option<Id>) -> bool) -> String {
+        let mut kinds = BTreeMap::<_, usize>::new();
+        for entry in self.objects.values().filter(|entry| counts(entry.parent)) {
+            *kinds.entry(entry.kind).or_default() += 1;
         }
-        format!("{counts:?}")
+        format!("{kinds:?}")
     }
 
     fn root(&self, id: Id) -> Id {

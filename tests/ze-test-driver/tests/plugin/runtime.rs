@@ -40,6 +40,39 @@ fn the_fallback_assert_survives_intels_compiler_and_nothing_leaks() {
 }
 
 #[test]
+fn the_driver_reports_what_the_runtime_has_not_released_at_the_end() {
+    pairings(|pairing, environment| {
+        for leaks in [false, true] {
+            let output = child::output(&format!("{pairing}, {leaks}"), environment, || {
+                let Some(_rig) = Rig::new() else { return };
+                for round in 1..=2 {
+                    let queue = Queue::builder().filter("level_zero".parse().unwrap()).build().unwrap();
+                    let mut values = Buffer::from([1u32]);
+                    queue.parallel_for(1, kernel!(|i| values[i] += round)).unwrap();
+                    assert_eq!(values.get(0).unwrap(), 1 + round);
+                    drop(queue);
+                    let is_leaked = leaks && round == 2;
+                    if is_leaked {
+                        std::mem::forget(values)
+                    } else {
+                        drop(values)
+                    }
+                    assert_eq!(falx::testing::release_devices(), usize::from(is_leaked));
+                }
+            });
+            let Some(output) = output else { continue };
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            if let Some(reason) = stderr.lines().find_map(|line| line.strip_prefix("skipped: ")) {
+                return child::skip(reason);
+            }
+            let report = stderr.lines().find(|line| line.starts_with("ze-test-driver: violation: alive at the end"));
+            assert!(output.status.success() && report.is_some() == leaks, "{pairing}: {stderr}");
+            assert!(report.is_none_or(|report| report.contains("Allocation")), "{stderr}");
+        }
+    });
+}
+
+#[test]
 fn native_leaves_the_assert_to_the_driver() {
     let Some(spirv) = compile(HALVE) else { return };
     pairings(|case, environment| {
