@@ -66,16 +66,25 @@ impl Raw {
         assert_eq!(status, Some(0));
     }
 
-    /// A blocking write of the start of a buffer.
-    pub fn write(&self, from: &[u8], to: Handle) {
+    /// Writes the start of a buffer, by a blocking call or with a wait behind it.
+    pub fn write(&self, from: &[u8], to: Handle, blocks: bool) {
         let (bytes, from) = (from.len(), from.as_ptr().cast());
-        assert_eq!(api().clEnqueueWriteBuffer(self.queue, to, 1, 0, bytes, from, 0, null(), null_mut()), Some(0));
+        let status = api().clEnqueueWriteBuffer(self.queue, to, blocks.into(), 0, bytes, from, 0, null(), null_mut());
+        self.end_transfer(status, blocks);
     }
 
-    /// A blocking read of the start of a buffer.
-    pub fn read(&self, from: Handle, to: &mut [u8]) {
+    /// Reads the start of a buffer, by a blocking call or with a wait behind it.
+    pub fn read(&self, from: Handle, to: &mut [u8], blocks: bool) {
         let (bytes, to) = (to.len(), to.as_mut_ptr().cast());
-        assert_eq!(api().clEnqueueReadBuffer(self.queue, from, 1, 0, bytes, to, 0, null(), null_mut()), Some(0));
+        let status = api().clEnqueueReadBuffer(self.queue, from, blocks.into(), 0, bytes, to, 0, null(), null_mut());
+        self.end_transfer(status, blocks);
+    }
+
+    fn end_transfer(&self, status: Option<i32>, has_blocked: bool) {
+        assert_eq!(status, Some(0));
+        if !has_blocked {
+            self.finish();
+        }
     }
 
     /// Makes sure that what is enqueued starts.

@@ -43,6 +43,10 @@ fn scenario(device: &Device) -> Vec<Error> {
     if accepted(queue.copy(&b.0, &mut c.0).map(drop)) {
         c.1 = b.1.clone();
     }
+    let (front, back) = c.0.split_at_mut(1).unwrap();
+    if accepted(queue.copy_range(front, .., back, 1).map(drop)) {
+        c.1[2] = c.1[0];
+    }
     accepted(queue.download(&c.0).map(drop));
     if accepted(queue.host_task(&mut b.0, |b| b.reverse()).map(drop)) {
         b.1.reverse();
@@ -90,7 +94,7 @@ fn each_failed_plugin_call_is_an_error_that_names_it() {
             (0..).take_while(|&index| fail_one_call(&real.wrap(in_place, Some((call, index))), (call, index))).count()
         };
         let shares_memory = queue.device().shares_host_memory()?;
-        let always = "devices open stream allocate build kernel facts set_arg launch write read copy fill flush";
+        let always = "devices open stream allocate part build kernel facts set_arg launch write read copy fill flush";
         for call in always.split(' ').chain(["import", "mark", "wait", "is_reached", "finish"]) {
             assert!(failures(false, call) > 0 || !always.contains(call), "the scenario does not call `{call}`");
             if shares_memory {

@@ -17,6 +17,7 @@ mod groups;
 mod language;
 mod math;
 mod optimisation;
+mod parts;
 mod propagation;
 mod random;
 mod reductions;

@@ -28,14 +28,20 @@ impl Modelled {
     }
 }
 
-fn random_command(random: &mut fastrand::Rng, queue: &Queue, from: &Modelled, to: &mut Modelled) -> falx::Result<()> {
+fn random_command(
+    random: &mut fastrand::Rng,
+    queues: &[Queue],
+    from: &Modelled,
+    to: &mut Modelled,
+) -> falx::Result<()> {
+    let queue = &queues[random.usize(..queues.len())];
     let (value, start) = (random.u32(..), random.usize(1..LEN));
     let source = from.model.clone();
     let with_source = |to: &mut Modelled, change: &dyn Fn(&[u32], &mut [u32])| match &source {
         Some(source) => to.change(|to| change(source, to)),
         None => to.model = None,
     };
-    match random.u8(..40) {
+    match random.u8(..46) {
         0..12 => {
             add(queue, &from.buffer, start, &mut to.buffer)?;
             with_source(to, &|from, to| to.iter_mut().for_each(|to| *to = to.wrapping_add(from[start])));
@@ -86,6 +92,17 @@ fn random_command(random: &mut fastrand::Rng, queue: &Queue, from: &Modelled, to
         }
         36 => assert_eq!(from.buffer.read().ok().as_deref(), from.model.as_deref()),
         37 => _ = queue.wait(),
+        38..44 => {
+            // Parts that start at a multiple of 32 elements can lie in the memory of the whole.
+            let start = if random.bool() { 32 } else { start };
+            let (front, back) = to.buffer.split_at_mut(start)?;
+            add(queue, &from.buffer, 0, front)?;
+            queues[random.usize(..queues.len())].fill_range(back, 1.., value)?;
+            with_source(to, &|from, to| {
+                to[..start].iter_mut().for_each(|to| *to = to.wrapping_add(from[0]));
+                to[start + 1..].fill(value);
+            });
+        }
         _ => from.check(),
     }
     Ok(())
@@ -119,8 +136,7 @@ fn eight_threads_on_several_devices_match_a_sequential_model() {
                     let to = write();
                     (read(), to)
                 };
-                let queue = &queues[random.usize(..queues.len())];
-                random_command(&mut random, queue, &from, &mut to).unwrap();
+                random_command(&mut random, &queues, &from, &mut to).unwrap();
             }
             if start.elapsed() >= Duration::from_secs(seconds) {
                 break;

@@ -154,6 +154,13 @@ impl Context for Wrapper {
         Ok(Counted::new(unsafe { self.real.context.import(host, bytes) }?, &self.log))
     }
 
+    unsafe fn part(&self, whole: &dyn Memory, offset: usize, bytes: usize) -> Result<Option<Box<dyn Memory>>> {
+        self.log.call("part")?;
+        // SAFETY: the caller's promise.
+        let part = unsafe { self.real.context.part(real(whole), offset, bytes) }?;
+        Ok(part.map(|part| Counted::new(part, &self.log) as _))
+    }
+
     fn build(&self, code: Code<'_>, options: &BuildOptions) -> Result<Box<dyn Program>> {
         self.log.call(if let Code::Binary(_) = code { "load" } else { "build" })?;
         let linked = match (code, &self.library) {

@@ -53,18 +53,25 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut ring = (0..DEPTH).map(new).collect::<falx::Result<Vec<_>>>()?;
     stream(&queue, &mut ring, steps)?;
 
-    let (mut uploads, mut kernels, mut downloads) = (Vec::new(), Vec::new(), Vec::new());
+    let [mut uploads, mut kernels, mut downloads, mut duplexes]: [Vec<f64>; 4] = Default::default();
     for _ in 0..9 {
         let frame = &mut ring[0];
         frame.input.write()?[0] = 0.0;
         uploads.push(micros(|| queue.upload(&frame.input)?.wait())?);
         kernels.push(micros(|| filter(&queue, frame, steps)?.wait())?);
         downloads.push(micros(|| queue.download(&frame.output)?.wait())?);
+        // What the bus does in both directions at once is a floor for the stream.
+        filter(&queue, frame, steps)?.wait()?;
+        frame.input.write()?[0] = 0.0;
+        duplexes.push(micros(|| queue.upload(&frame.input).and(queue.download(&frame.output)).and(queue.wait()))?);
     }
-    let [upload, kernel, download] = [uploads, kernels, downloads].map(median);
+    let [upload, kernel, download, duplex] = [uploads, kernels, downloads, duplexes].map(median);
     let streams = (0..3).map(|_| micros(|| stream(&queue, &mut ring, steps))).collect::<falx::Result<_>>()?;
     let frame = median(streams) / FRAMES as f64;
-    println!("{}\nupload_us,kernel_us,read_back_us,frame_us,frame_over_longest", queue.device());
-    println!("{upload:.0},{kernel:.0},{download:.0},{frame:.0},{:.2}", frame / upload.max(kernel).max(download));
+    println!("{}\nupload_us,kernel_us,read_back_us,both_transfers_us,frame_us,frame_over_longest", queue.device());
+    println!(
+        "{upload:.0},{kernel:.0},{download:.0},{duplex:.0},{frame:.0},{:.2}",
+        frame / upload.max(kernel).max(download)
+    );
     Ok(())
 }

@@ -1,4 +1,6 @@
-//! Upload and read-back against raw OpenCL, from ordinary and from pinned memory. `transfer [LARGEST_MB]`.
+//! Upload and read-back against the faster of two raw OpenCL ways, from ordinary and from pinned memory.
+//!
+//! `transfer [LARGEST_MB]`
 
 use falx::prelude::*;
 use falx_benches::meter::{median, micros};
@@ -34,7 +36,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     if queue.device().shares_host_memory()? {
         println!("The device works in place: the last two ways copy nothing, and the others copy a slice.");
     }
-    println!("bytes,way,falx_us,raw_us,speed_ratio");
+    println!("bytes,way,falx_us,raw_blocking_us,raw_with_finish_us,speed_ratio");
     let (on_device, staging) = (raw.buffer(largest), raw.pinned(largest));
     for bytes in (12..usize::BITS).step_by(3).map(|bits| 1usize << bits).take_while(|&bytes| bytes <= largest) {
         let mut host = vec![1; bytes];
@@ -43,16 +45,19 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         for _ in 0..((1 << 28) / bytes).clamp(7, 501) {
             let own = with_falx(&queue, &mut host, &mut plain, &mut pinned)?;
             let mut direct = Vec::new();
-            for memory in [&mut host[..], &mut staging[..bytes]] {
-                direct.push(micros(|| Ok(()).map(|()| raw.write(memory, on_device)))?);
-                direct.push(micros(|| Ok(()).map(|()| raw.read(on_device, memory)))?);
+            for blocks in [true, false] {
+                for memory in [&mut host[..], &mut staging[..bytes]] {
+                    direct.push(micros(|| Ok(()).map(|()| raw.write(memory, on_device, blocks)))?);
+                    direct.push(micros(|| Ok(()).map(|()| raw.read(on_device, memory, blocks)))?);
+                }
             }
             rounds.push((own, direct));
         }
         for (index, (way, against)) in WAYS.into_iter().enumerate() {
-            let (own, direct) = rounds[2..].iter().map(|(own, direct)| (own[index], direct[against])).unzip();
-            let (own, direct) = (median(own), median(direct));
-            println!("{bytes},{way},{own:.2},{direct:.2},{:.2}", direct / own);
+            let own = median(rounds[2..].iter().map(|(own, _)| own[index]).collect());
+            let [blocking, waiting] =
+                [0, 4].map(|first| median(rounds[2..].iter().map(|(_, direct)| direct[first + against]).collect()));
+            println!("{bytes},{way},{own:.2},{blocking:.2},{waiting:.2},{:.2}", blocking.min(waiting) / own);
         }
     }
     Ok(())

@@ -80,6 +80,17 @@ pub trait Context: Send + Sync + 'static {
         Err(Error::unsupported("import", "working on host memory"))
     }
 
+    /// `bytes` bytes of `whole`, from `offset` on, as memory of their own; `None` if the driver cannot start a part there,
+    /// and the runtime then copies them. Streams may write disjoint parts at once, while nothing uses `whole`.
+    ///
+    /// # Safety
+    /// `whole` comes from [`Context::allocate`], is not pinned, and outlives the result. The range is not empty and lies
+    /// inside it, and `offset` is a multiple of 64.
+    unsafe fn part(&self, whole: &dyn Memory, offset: usize, bytes: usize) -> Result<Option<Box<dyn Memory>>> {
+        let _ = (whole, offset, bytes);
+        Ok(None)
+    }
+
     /// Makes an image, within [`DeviceFacts::images`].
     fn image(&self, desc: &ImageDesc) -> Result<Box<dyn Memory>> {
         let _ = desc;

@@ -14,6 +14,8 @@ const ALIGNMENT: usize = 128;
 pub struct Memory {
     address: Handle,
     host_can_reach: bool,
+    /// A part does not own its bytes.
+    is_part: bool,
     shared: Arc<Shared>,
 }
 
@@ -44,7 +46,14 @@ impl Memory {
                 }
             }
         });
-        Ok(Self { address: Handle(shared.watch(address)?), host_can_reach, shared: Arc::clone(shared) })
+        Ok(Self { address: Handle(shared.watch(address)?), host_can_reach, is_part: false, shared: Arc::clone(shared) })
+    }
+
+    /// The bytes from `offset` on, if they are aligned as an allocation is.
+    pub fn part(&self, offset: usize) -> Option<Self> {
+        let address = Handle(Self::address(self, offset));
+        let part = || Self { address, is_part: true, shared: Arc::clone(&self.shared), ..*self };
+        offset.is_multiple_of(ALIGNMENT).then(part)
     }
 
     /// The address, for the device, of byte `offset` of one of this plugin's allocations.
@@ -65,6 +74,9 @@ impl falx_plugin::Memory for Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        if self.is_part {
+            return;
+        }
         // SAFETY: `zeMemFree` does not wait, but the runtime drops memory only after the work that uses it has ended.
         log_failure(unsafe { ze!(zeMemFree(self.shared.context.raw(), self.address.0)) });
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use falx_plugin::{
     BuildOptions, Code, Context, DeviceKind, ImageDesc, Memory, MemoryKind, NativeContext, NativeHandle, Program,
-    Result, Sampler, SamplerDesc, Stream, StreamOptions,
+    Result, Sampler, SamplerDesc, Stream, StreamOptions, downcast,
 };
 use opencl_sys::*;
 
@@ -43,6 +43,8 @@ enum HostAccess {
 pub struct ClContext {
     shared: Arc<Shared>,
     host_access: HostAccess,
+    /// A sub-buffer starts at a multiple of this, in bytes. `None` if the driver does not say.
+    part_alignment: Option<usize>,
 }
 
 impl ClContext {
@@ -50,7 +52,9 @@ impl ClContext {
         let properties = [CL_CONTEXT_PLATFORM as cl_context_properties, device.platform.0 as _, 0];
         // SAFETY: the properties end in zero, and the list holds one device of that platform.
         let handle = unsafe { create!(clCreateContext(properties.as_ptr(), 1, &device.id.0, None, null_mut())) }?;
-        Ok(Self { host_access: host_access(&device), shared: Arc::new(Shared { device, handle }) })
+        let bits = Asker(device.id).value::<u32>(CL_DEVICE_MEM_BASE_ADDR_ALIGN).ok();
+        let part_alignment = bits.map(|bits| bits as usize / 8);
+        Ok(Self { host_access: host_access(&device), part_alignment, shared: Arc::new(Shared { device, handle }) })
     }
 }
 
@@ -89,6 +93,13 @@ impl Context for ClContext {
             HostAccess::Wrapped => unsafe { ClMemory::wrap(&self.shared, host, bytes) }?,
             HostAccess::None => return Err(falx_plugin::Error::unsupported("clCreateBuffer", "working in place")),
         }))
+    }
+
+    unsafe fn part(&self, whole: &dyn Memory, offset: usize, bytes: usize) -> Result<Option<Box<dyn Memory>>> {
+        if !self.part_alignment.is_some_and(|alignment| offset.is_multiple_of(alignment)) {
+            return Ok(None);
+        }
+        Ok(downcast::<ClMemory>(whole).part(offset, bytes)?.map(|part| Box::new(part) as _))
     }
 
     fn image(&self, desc: &ImageDesc) -> Result<Box<dyn Memory>> {

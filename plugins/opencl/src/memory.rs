@@ -49,6 +49,12 @@ impl Drop for MemObject {
 
 pub enum ClMemory {
     Buffer(MemObject),
+    /// A sub-buffer, which starts at `origin` in `whole`.
+    Part {
+        buffer: MemObject,
+        whole: Handle,
+        origin: usize,
+    },
     Image(MemObject, [usize; 3]),
     /// A buffer in host memory that stays mapped, which is how OpenCL hands out page-locked memory.
     Pinned {
@@ -62,7 +68,8 @@ pub enum ClMemory {
         pointer: Handle,
         kind: MemoryKind,
         usm: Usm,
-        context: Arc<Shared>,
+        /// The context to free it in; `None` for a part.
+        owner: Option<Arc<Shared>>,
     },
 }
 
@@ -116,7 +123,21 @@ impl ClMemory {
         if pointer.is_null() {
             return Err(call::failure(name, if status == CL_SUCCESS { CL_OUT_OF_HOST_MEMORY } else { status }));
         }
-        Ok(Self::Usm { pointer: Handle(pointer), kind, usm, context: context.clone() })
+        Ok(Self::Usm { pointer: Handle(pointer), kind, usm, owner: Some(context.clone()) })
+    }
+
+    /// A range of a buffer or of unified shared memory.
+    pub fn part(&self, origin: usize, bytes: usize) -> Result<Option<Self>> {
+        Ok(match *self {
+            Self::Buffer(MemObject(whole)) => {
+                // SAFETY: the buffer is alive.
+                Some(Self::Part { buffer: unsafe { MemObject::part_of(whole.0, origin, bytes) }?, whole, origin })
+            }
+            Self::Usm { pointer, kind, usm, .. } => {
+                Some(Self::Usm { pointer: Handle(pointer.0.wrapping_byte_add(origin)), kind, usm, owner: None })
+            }
+            _ => None,
+        })
     }
 
     pub fn image(context: &Shared, desc: &ImageDesc) -> Result<Self> {
@@ -158,7 +179,9 @@ impl ClMemory {
 impl Memory for ClMemory {
     fn host_pointer(&self) -> Option<NonNull<u8>> {
         match self {
-            Self::Buffer(_) | Self::Image(..) | Self::Usm { kind: MemoryKind::UsmDevice, .. } => None,
+            Self::Buffer(_) | Self::Part { .. } | Self::Image(..) | Self::Usm { kind: MemoryKind::UsmDevice, .. } => {
+                None
+            }
             Self::Pinned { mapped: pointer, .. } | Self::System(pointer) | Self::Usm { pointer, .. } => {
                 NonNull::new(pointer.0.cast())
             }
@@ -167,9 +190,10 @@ impl Memory for ClMemory {
 
     fn native(&self) -> NativeHandle {
         match self {
-            Self::Buffer(object) | Self::Image(object, _) | Self::Pinned { buffer: object, .. } => {
-                NativeHandle(object.0.0)
-            }
+            Self::Buffer(object)
+            | Self::Image(object, _)
+            | Self::Part { buffer: object, .. }
+            | Self::Pinned { buffer: object, .. } => NativeHandle(object.0.0),
             Self::System(pointer) | Self::Usm { pointer, .. } => NativeHandle(pointer.0),
         }
     }
@@ -187,10 +211,10 @@ impl Drop for ClMemory {
                 })
             }
             // SAFETY: the pointer was allocated in this context, and is freed once.
-            Self::Usm { pointer, usm, context, .. } => unsafe {
+            Self::Usm { pointer, usm, owner: Some(context), .. } => unsafe {
                 call::checked("clMemBlockingFreeINTEL", Some((usm.free)(context.handle.0, pointer.0)))
             },
-            Self::Buffer(_) | Self::Image(..) | Self::System(_) => Ok(()),
+            _ => Ok(()),
         };
     }
 }

@@ -39,7 +39,9 @@ enum End<'a> {
 impl<'a> End<'a> {
     fn of(memory: &'a dyn Memory, offset: usize) -> Self {
         match downcast(memory) {
-            ClMemory::Buffer(buffer) | ClMemory::Pinned { buffer, .. } => Self::Buffer(buffer.0.0, offset),
+            ClMemory::Buffer(buffer) | ClMemory::Part { buffer, .. } | ClMemory::Pinned { buffer, .. } => {
+                Self::Buffer(buffer.0.0, offset)
+            }
             ClMemory::Image(image, region) => Self::Image(image.0.0, region),
             ClMemory::System(pointer) => Self::System(pointer.0.wrapping_byte_add(offset)),
             ClMemory::Usm { pointer, usm, .. } => Self::Usm(pointer.0.wrapping_byte_add(offset), usm),
@@ -143,15 +145,18 @@ impl Stream for ClStream {
         blocking: Blocking,
         mark: bool,
     ) -> Enqueued {
+        // A blocking write may return once it has copied the source, before other queues see it, as on Intel's CPU
+        // runtime. So the wait is for its event. NVIDIA's blocking call is the faster only for what it has to stage.
+        const LARGEST_UNSTAGED: usize = 64 << 10;
+        let (waits, bytes) = (blocking == Blocking::Yes, from.len());
+        let (from, call) =
+            (End::Host(from.cast_mut().cast()), if bytes > LARGEST_UNSTAGED { blocking } else { Blocking::No });
         // SAFETY: the caller's promise.
-        let marker = unsafe {
-            self.transfer(End::Host(from.cast_mut().cast()), End::of(to, offset), from.len(), blocking, mark)
-        }?;
-        // A blocking write may return once it has copied the source, before other queues see it. Intel's CPU runtime does.
-        if blocking == Blocking::Yes {
-            self.finish()?;
+        let marker = unsafe { self.transfer(from, End::of(to, offset), bytes, call, mark || waits) }?;
+        if let Some(marker) = marker.as_ref().filter(|_| waits) {
+            marker.wait().inspect_err(|_| drop(self.finish()))?;
         }
-        Ok(marker)
+        Ok(marker.filter(|_| mark))
     }
 
     unsafe fn read(&self, from: &dyn Memory, offset: usize, to: *mut [u8], blocking: Blocking, mark: bool) -> Enqueued {
@@ -180,10 +185,16 @@ impl Stream for ClStream {
         // SAFETY: the caller keeps the range valid, and the driver copies the pattern.
         marked(mark, |event| unsafe {
             match End::of(to, offset) {
-                End::Buffer(to, at) => {
+                End::Buffer(buffer, at) => {
                     let (start, at) = (at - at % PIECE, at % PIECE);
-                    let piece = (start > 0).then(|| MemObject::part_of(to, start, at + bytes)).transpose()?;
-                    let to = piece.as_ref().map_or(to, |piece| piece.0.0);
+                    // A sub-buffer cannot be made from another.
+                    let (whole, origin) = match *downcast(to) {
+                        ClMemory::Part { whole, origin, .. } => (whole.0, origin),
+                        _ => (buffer, 0),
+                    };
+                    let piece =
+                        (start > 0).then(|| MemObject::part_of(whole, origin + start, at + bytes)).transpose()?;
+                    let to = piece.as_ref().map_or(buffer, |piece| piece.0.0);
                     call!(clEnqueueFillBuffer(queue, to, pattern, size, at, bytes, 0, null(), event))
                 }
                 End::System(to) => call!(clEnqueueSVMMemFill(queue, to, pattern, size, bytes, 0, null(), event)),

@@ -4,6 +4,7 @@ mod guard;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod parts;
+mod split;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -14,6 +15,7 @@ use falx_plugin::{MemoryKind, NativeHandle, UsmSupport};
 
 pub use guard::{ReadGuard, WriteGuard};
 
+use self::split::Split;
 use crate::memory::{Access, Storage};
 use crate::{DeviceCopy, Error, Queue, Result};
 
@@ -32,7 +34,9 @@ use crate::{DeviceCopy, Error, Queue, Result};
 /// # Ok::<(), falx::Error>(())
 /// ```
 pub struct Buffer<T> {
+    /// Out of date while there is a split: use [`Buffer::storage`].
     storage: Storage,
+    split: Option<Box<Split<T>>>,
     len: usize,
     elements: PhantomData<T>,
 }
@@ -57,7 +61,7 @@ impl<T: DeviceCopy> Buffer<T> {
     /// The storage belongs to no other buffer, is aligned for `T`, and will hold `len` valid elements whenever its last
     /// write has ended.
     pub(crate) unsafe fn from_storage(storage: Storage, len: usize) -> Self {
-        Self { storage, len, elements: PhantomData }
+        Self { storage, split: None, len, elements: PhantomData }
     }
 
     fn zeroed_by(len: usize, allocate: impl FnOnce(usize, usize) -> Result<Storage>) -> Result<Self> {
@@ -123,7 +127,7 @@ impl<T: DeviceCopy> Buffer<T> {
     /// # Errors
     /// If the buffer has failed.
     pub fn read(&self) -> Result<ReadGuard<'_, T>> {
-        let start = self.storage.map(Access::Read)?;
+        let start = self.storage().map(Access::Read)?;
         // SAFETY: the elements are on the host, and the borrow keeps writes from being submitted.
         Ok(ReadGuard(unsafe { std::slice::from_raw_parts(start.cast().as_ptr(), self.len) }))
     }
@@ -133,7 +137,7 @@ impl<T: DeviceCopy> Buffer<T> {
     /// # Errors
     /// If the buffer has failed.
     pub fn write(&mut self) -> Result<WriteGuard<'_, T>> {
-        let start = self.storage.map(Access::Write)?;
+        let start = self.storage().map(Access::Write)?;
         // SAFETY: the elements are on the host, no command uses them, and the borrow keeps it so.
         Ok(WriteGuard(unsafe { std::slice::from_raw_parts_mut(start.cast().as_ptr(), self.len) }))
     }
@@ -143,11 +147,11 @@ impl<T: DeviceCopy> Buffer<T> {
     /// # Errors
     /// If the buffer has failed.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let (mut vec, bytes) = (Vec::<T>::new(), self.storage.bytes());
+        let (mut vec, bytes) = (Vec::<T>::new(), self.storage().bytes());
         vec.try_reserve_exact(self.len).map_err(|_| Error::OutOfMemory { bytes: bytes as u128 })?;
         // SAFETY: the vector has room for the elements, and has them all once the read has succeeded.
         unsafe {
-            self.storage.read(0, slice_from_raw_parts_mut(vec.as_mut_ptr().cast(), bytes))?;
+            self.storage().read(0, slice_from_raw_parts_mut(vec.as_mut_ptr().cast(), bytes))?;
             vec.set_len(self.len);
         }
         Ok(vec)
@@ -163,7 +167,7 @@ impl<T: DeviceCopy> Buffer<T> {
         // SAFETY: the index was checked, and the element is whole once the read has succeeded.
         unsafe {
             let bytes = slice_from_raw_parts_mut(element.as_mut_ptr().cast(), size_of::<T>());
-            self.storage.read(index * size_of::<T>(), bytes)?;
+            self.storage().read(index * size_of::<T>(), bytes)?;
             Ok(element.assume_init())
         }
     }
@@ -176,7 +180,7 @@ impl<T: DeviceCopy> Buffer<T> {
         self.check_part(start, to.len())?;
         let bytes = slice_from_raw_parts_mut(to.as_mut_ptr().cast(), size_of_val(to));
         // SAFETY: the part was checked, and the borrow keeps writes from being submitted.
-        unsafe { self.storage.read(start * size_of::<T>(), bytes) }
+        unsafe { self.storage().read(start * size_of::<T>(), bytes) }
     }
 
     /// Waits for all commands that use the buffer, and copies `from` into it from index `start` on. Only that part is
@@ -188,7 +192,7 @@ impl<T: DeviceCopy> Buffer<T> {
         self.check_part(start, from.len())?;
         // SAFETY: the part was checked, and the borrow keeps other uses away.
         unsafe {
-            self.storage.write(slice_from_raw_parts(from.as_ptr().cast(), size_of_val(from)), start * size_of::<T>())
+            self.storage().write(slice_from_raw_parts(from.as_ptr().cast(), size_of_val(from)), start * size_of::<T>())
         }
     }
 
@@ -198,7 +202,7 @@ impl<T: DeviceCopy> Buffer<T> {
     /// # Errors
     /// If there is nothing to accept, because a driver or a copy failed while it replaced the contents.
     pub fn accept_contents(&mut self) -> Result<Option<Error>> {
-        self.storage.accept()
+        self.storage().accept()
     }
 
     /// Waits for all commands that use the buffer, moves it to the queue's device, and returns its `cl_mem` or its
@@ -207,7 +211,7 @@ impl<T: DeviceCopy> Buffer<T> {
     /// # Errors
     /// If the buffer has failed, or the queue is the host's.
     pub fn native(&mut self, queue: &Queue) -> Result<NativeHandle> {
-        queue.native_memory(&self.storage)
+        queue.native_memory(self.storage())
     }
 }
 
@@ -222,8 +226,10 @@ impl<T> Buffer<T> {
         self.len == 0
     }
 
+    /// The buffer's memory. Any parts are joined first, which does not block.
+    #[inline]
     pub(crate) fn storage(&self) -> &Storage {
-        &self.storage
+        self.split.as_ref().map_or(&self.storage, |split| split.join(&self.storage))
     }
 
     pub(crate) fn check_part(&self, start: usize, count: usize) -> Result<()> {
@@ -249,7 +255,7 @@ impl<T> Buffer<T> {
 
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
-        self.storage.abandon();
+        self.split.as_ref().and_then(|split| split.joined()).unwrap_or(&self.storage).abandon();
     }
 }
 

@@ -1,4 +1,4 @@
-//! Splitting a buffer into disjoint ones, and joining them again.
+//! Cutting a buffer in two for good, and making one from pieces.
 
 use super::{Buffer, byte_length};
 use crate::memory::{HostBlock, Storage};
@@ -26,7 +26,8 @@ impl<T: DeviceCopy> Buffer<T> {
         }
     }
 
-    /// Splits off the elements from `at` on as a buffer of their own, so that two queues can write the parts at once.
+    /// Splits off the elements from `at` on as a buffer of their own, for good. To work on the parts of a buffer that stays
+    /// whole, use [`Buffer::split_at_mut`].
     ///
     /// This waits for all commands that use the buffer, and brings it to the host, where the parts go on sharing its
     /// memory. Each device then holds only the parts that it uses.
@@ -44,7 +45,7 @@ impl<T: DeviceCopy> Buffer<T> {
     /// If `at` is past the end, or the buffer has failed.
     pub fn split_off(&mut self, at: usize) -> Result<Self> {
         self.check_part(0, at)?;
-        let block = self.storage.take_block()?;
+        let block = self.storage().take_block()?;
         // SAFETY: the two parts are disjoint, and the storage that they come from is idle and is dropped here.
         unsafe {
             let back = Self::from_block(block.skip(at * size_of::<T>()), self.len - at);
@@ -61,8 +62,8 @@ impl<T: DeviceCopy> Buffer<T> {
     /// # Errors
     /// If either buffer has failed; both are then left as they were.
     pub fn append(&mut self, other: &mut Self) -> Result<()> {
-        let (front, back) = (self.storage.take_block()?, other.storage.take_block()?);
-        *self = if front.continues_as(self.storage.bytes(), &back) {
+        let (front, back) = (self.storage().take_block()?, other.storage().take_block()?);
+        *self = if front.continues_as(self.storage().bytes(), &back) {
             // SAFETY: the block holds both buffers' elements, and their storages are idle and are dropped here.
             unsafe { Self::from_block(front, self.len + other.len) }
         } else {

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use falx_plugin::{Blocking, Context, ErrorKind, ImageDesc, Memory, MemoryKind, Stream, StreamOptions};
 
-use crate::memory::Pool;
+use crate::memory::{ALIGNMENT, Pool};
 use crate::{DeviceFacts, Limit, Result};
 
 /// The pool keeps at most one part in this many of the device's memory.
@@ -67,7 +67,7 @@ impl Opened {
             None => (bytes, Identified::new(self.allocate_anew(kind, bytes)?)),
         };
         self.in_use.fetch_add(size as u64, Relaxed);
-        Ok(Allocation { memory: Some(memory), pooled: Some((kind, size)), device: self.clone() })
+        Ok(Allocation { memory: Some(memory), pooled: Some((kind, size)), whole: None, device: self.clone() })
     }
 
     fn allocate_anew(&self, kind: MemoryKind, bytes: usize) -> Result<Box<dyn Memory>> {
@@ -96,7 +96,7 @@ impl Opened {
     }
 
     fn unpooled(self: &Arc<Self>, memory: Box<dyn Memory>) -> Allocation {
-        Allocation { memory: Some(Identified::new(memory)), pooled: None, device: self.clone() }
+        Allocation { memory: Some(Identified::new(memory)), pooled: None, whole: None, device: self.clone() }
     }
 
     fn service(&self) -> Result<&dyn Stream> {
@@ -126,6 +126,8 @@ pub(crate) struct Allocation {
     /// `None` only while being dropped.
     memory: Option<Identified>,
     pooled: Option<(MemoryKind, usize)>,
+    /// For a part: the allocation that it lies in, which is no part, and its offset there.
+    whole: Option<(Arc<Allocation>, usize)>,
     pub device: Arc<Opened>,
 }
 
@@ -133,6 +135,47 @@ impl Allocation {
     pub fn memory(&self) -> MemoryRef<'_> {
         let identified = self.memory.as_ref().expect("only `drop` takes the memory");
         MemoryRef { id: identified.id, memory: &*identified.memory }
+    }
+
+    /// The allocation that owns byte `offset`, and the byte's offset there.
+    fn locate(self: &Arc<Self>, offset: usize) -> (&Arc<Self>, usize) {
+        self.whole.as_ref().map_or((self, offset), |(whole, origin)| (whole, origin + offset))
+    }
+
+    /// Whether this is the memory at `offset` in `other`.
+    pub fn lies_in(self: &Arc<Self>, other: &Arc<Self>, offset: usize) -> bool {
+        let (own, wanted) = (self.locate(0), other.locate(offset));
+        Arc::ptr_eq(own.0, wanted.0) && own.1 == wanted.1
+    }
+
+    /// A range of this memory, without a copy; `None` if kernels cannot be given one that starts there.
+    ///
+    /// # Safety
+    /// The range is not empty and lies inside the allocation, which [`Opened::allocate`] made or is a part.
+    pub unsafe fn part(self: &Arc<Self>, offset: usize, bytes: usize) -> Result<Option<Self>> {
+        let (whole, offset) = self.locate(offset);
+        if !offset.is_multiple_of(ALIGNMENT) {
+            return Ok(None);
+        }
+        // SAFETY: the caller's promise, and the part keeps the whole.
+        let memory = unsafe { self.device.context.part(whole.memory().memory, offset, bytes) }?;
+        Ok(memory.map(|memory| {
+            let mut part = self.device.unpooled(memory);
+            part.whole = Some((whole.clone(), offset));
+            part
+        }))
+    }
+
+    /// Copies `bytes` bytes to `offset` from other memory of the device, and blocks until that has ended.
+    ///
+    /// # Safety
+    /// The ranges are not empty, lie inside their allocations and do not overlap, and nothing is using them.
+    pub unsafe fn copy_from(&self, offset: usize, (from, from_at): (&Self, usize), bytes: usize) -> Result<()> {
+        let stream = self.device.service()?;
+        // SAFETY: the caller's promise.
+        unsafe { stream.copy((from.memory().memory, from_at), (self.memory().memory, offset), bytes, false) }?;
+        // After an error the caller frees the memory, so let the copy end if the device still can.
+        Ok(stream.finish().inspect_err(|_| drop(stream.finish()))?)
     }
 
     /// Copies to the host, and blocks until that has ended.

@@ -1,6 +1,7 @@
 //! The untyped storage behind buffers: where its bytes are, and which commands use it.
 
 mod host;
+mod parts;
 mod places;
 mod pool;
 mod storage;

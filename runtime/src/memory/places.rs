@@ -27,7 +27,7 @@ pub(super) enum Contents {
 }
 
 /// Whether a place holds the buffer's contents.
-enum Freshness {
+pub(super) enum Freshness {
     Stale,
     Fresh,
     /// Fresh for later commands of this command's lane, and for all others once it has ended.
@@ -35,7 +35,7 @@ enum Freshness {
 }
 
 impl Freshness {
-    fn of(fresh: bool) -> Self {
+    pub fn of(fresh: bool) -> Self {
         if fresh { Self::Fresh } else { Self::Stale }
     }
 
@@ -67,10 +67,10 @@ impl<E: Into<Error>> From<E> for Obstacle {
     }
 }
 
-struct Mirror {
-    allocation: Arc<Allocation>,
+pub(super) struct Mirror {
+    pub allocation: Arc<Allocation>,
     /// `None` if the mirror is the host's block itself.
-    freshness: Option<Freshness>,
+    pub freshness: Option<Freshness>,
 }
 
 /// The fixed facts of a buffer's memory.
@@ -83,11 +83,11 @@ pub(super) struct Shape {
 
 pub(super) struct Places {
     pub shape: Shape,
-    contents: Contents,
-    /// Declared before `host`, which they may refer to. None is removed while the buffer lives.
-    mirrors: SmallVec<[Mirror; 1]>,
+    pub contents: Contents,
+    /// Declared before `host`, which they may refer to. None is removed while a command uses the buffer.
+    pub mirrors: SmallVec<[Mirror; 1]>,
     host: Option<HostBlock>,
-    host_freshness: Freshness,
+    pub host_freshness: Freshness,
 }
 
 impl Places {
@@ -112,7 +112,7 @@ impl Places {
         Ok(slice_from_raw_parts_mut(self.host_block()?.start().as_ptr(), self.shape.bytes))
     }
 
-    fn mirror_index(&self, device: &Arc<Opened>) -> Option<usize> {
+    pub fn mirror_index(&self, device: &Arc<Opened>) -> Option<usize> {
         self.mirrors.iter().position(|mirror| Arc::ptr_eq(&mirror.allocation.device, device))
     }
 
@@ -121,7 +121,7 @@ impl Places {
     }
 
     /// The one place that is left fresh by a write: a mirror, or the host.
-    fn written_at(&mut self, mirror: Option<usize>) {
+    pub fn written_at(&mut self, mirror: Option<usize>) {
         self.contents = Contents::Data;
         self.host_freshness = Freshness::of(mirror.is_none());
         for (index, other) in self.mirrors.iter_mut().enumerate() {

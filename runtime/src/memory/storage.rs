@@ -1,5 +1,6 @@
 //! The shared state of a buffer.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -47,13 +48,27 @@ impl State {
 impl Storage {
     fn new(shape: Shape, contents: Contents, host: Option<(HostBlock, bool)>) -> Self {
         let address = host.as_ref().map_or(0, |(block, _)| block.start().addr().get());
-        let places = Places::new(shape, contents, host);
+        Self::at(Places::new(shape, contents, host), address)
+    }
+
+    /// The host's block is, or will be, aligned as `address` is.
+    fn at(places: Places, address: usize) -> Self {
         Self(Arc::new(Inner {
-            bytes: shape.bytes,
+            bytes: places.shape.bytes,
             alignment: 1 << (address | ALIGNMENT).trailing_zeros(),
             held: HoldMark::default(),
             state: Mutex::new(State { writer: None, readers: SmallVec::new(), watched: 0, places }),
         }))
+    }
+
+    /// A storage for `range` of this one. It holds nothing until it is given its places.
+    pub(super) fn vacant_part(&self, range: &Range<usize>) -> Self {
+        let shape = Shape { bytes: range.len(), ..self.places(|places| places.shape) };
+        Self::at(Places::new(shape, Contents::Lost, None), self.0.alignment | range.start)
+    }
+
+    pub(super) fn places<R>(&self, access: impl FnOnce(&mut Places) -> R) -> R {
+        access(&mut self.0.state.lock().places)
     }
 
     /// Pooled memory with unspecified contents, allocated where it is first used.
@@ -172,7 +187,7 @@ impl Storage {
         }
         let mut state = self.0.state.lock();
         let allocation = state.places.on_device(access, command).map_err(|obstacle| self.stop(obstacle))?;
-        // SAFETY: the allocation is behind an `Arc` that stays among the mirrors for as long as `self` lives.
+        // SAFETY: the allocation is behind an `Arc` that stays among the mirrors until the command has ended.
         Ok(Some(unsafe { &*std::ptr::from_ref(allocation) }.memory()))
     }
 
@@ -229,6 +244,16 @@ impl Storage {
         self.wait(access).filter(|_| access != Access::Overwrite).map_or(Ok(()), |writer| writer.outcome())
     }
 
+    /// Waits for an early transfer that is about to bring the contents to the host. To fetch them instead would make a
+    /// blocking call, which on NVIDIA's driver holds up the other queues. The last write has ended.
+    fn join_download(&self) {
+        let state = self.0.state.lock();
+        let transfer =
+            state.places.only_copy().and_then(|_| state.readers.iter().find(|r| r.is_due_transfer()).cloned());
+        drop(state);
+        transfer.inspect(|transfer| transfer.wait());
+    }
+
     /// Brings the contents to the host whatever their health, once the commands that conflict have ended.
     pub fn move_to_host(&self, access: Access) -> Result<NonNull<u8>> {
         loop {
@@ -242,6 +267,7 @@ impl Storage {
     /// Blocks until the host may use the contents in this way, and returns where they are.
     pub fn map(&self, access: Access) -> Result<NonNull<u8>> {
         self.wait_for_host(access)?;
+        self.join_download();
         self.move_to_host(access)
     }
 
@@ -260,6 +286,7 @@ impl Storage {
         if to.is_empty() {
             return Ok(());
         }
+        self.join_download();
         let device = self.0.state.lock().places.only_copy().cloned();
         // SAFETY: the caller's promise; the last write has ended.
         unsafe {

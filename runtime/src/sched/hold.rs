@@ -19,6 +19,8 @@ pub(crate) enum Origin {
     Program,
     /// A batch that is being flushed. A driver's refusal fails the event.
     Batch,
+    /// A buffer that is split or joined. That costs the program no command, so old failures do not become news again.
+    Parts,
 }
 
 /// Marks a lane or a buffer as used by a batch, which has to be flushed before any other use.

@@ -141,6 +141,13 @@ impl Lane {
         Ok(lane)
     }
 
+    /// A lane on the host that belongs to no queue.
+    pub(super) fn detached() -> Arc<Self> {
+        let lane = Self::new(None, false, None).expect("only a driver can refuse a lane");
+        lane.state.lock().closed = true;
+        lane
+    }
+
     pub fn device(&self) -> Option<&Arc<Opened>> {
         self.channel.as_ref().map(|channel| &channel.device)
     }

@@ -70,6 +70,12 @@ impl Record {
         self.lane.issued.load(Relaxed) > self.number
     }
 
+    /// Whether this is an early transfer that no other command of its lane keeps from being issued.
+    pub fn is_due_transfer(&self) -> bool {
+        self.lane.channel.as_ref().is_some_and(|channel| channel.transfers_only)
+            && self.number <= self.lane.issued.load(Relaxed) + 1
+    }
+
     /// Asks for a marker behind this command, and tells whether that may come too late.
     pub fn watch(&self) -> bool {
         self.watchers.fetch_add(1, Relaxed);

@@ -21,6 +21,8 @@ use crate::{Error, Event, Limit, Result};
 const MAX_UNFINISHED: u64 = 4096;
 /// It also waits once unfinished commands keep this many bytes of dropped buffers alive.
 const MAX_ABANDONED: usize = 256 << 20;
+/// A batch asks, once in so many commands, which have ended.
+const POLL_PERIOD: u64 = 16;
 /// Beyond this many markers in a stream, only every so many commands get one: a program that keeps the event of each of
 /// many small launches should not pay for a marker with each.
 const DENSE_MARKERS: usize = 16;
@@ -32,6 +34,7 @@ type Pointers = SmallVec<[*mut u8; 8]>;
 enum Work {
     Stream(StreamWork),
     Host(HostWork),
+    Regroup(Box<dyn FnOnce() -> Result<()> + Send>),
 }
 
 /// A command in a backlog.
@@ -42,7 +45,7 @@ impl Lane {
     #[inline]
     fn enter(self: &Arc<Self>, request: Request<'_>) -> (MutexGuard<'_, State>, Command) {
         exit::watch_thread();
-        if request.origin == Origin::Program {
+        if request.origin != Origin::Batch {
             self.held.flush();
             request.uses.iter().for_each(|used| used.storage.held().flush());
         }
@@ -61,7 +64,9 @@ impl Lane {
                 after.push(earlier.clone());
             }
         }
-        causes.iter().filter_map(|cause| cause.fault.get()).for_each(|fault| fault.renew());
+        if request.origin != Origin::Parts {
+            causes.iter().filter_map(|cause| cause.fault.get()).for_each(|fault| fault.renew());
+        }
         let timing = || Box::new(Timing { name: request.name.into(), submitted: Instant::now(), calls: Vec::new() });
         let command = Command {
             record,
@@ -80,6 +85,11 @@ impl Lane {
     /// Waits for earlier commands if they hold too much.
     #[inline]
     fn throttle(self: &Arc<Self>, state: &mut MutexGuard<'_, State>, origin: Origin) {
+        // One command of a batch may hold thousands of launches, so those that have ended are let go early.
+        if origin == Origin::Batch && state.submitted % POLL_PERIOD == POLL_PERIOD - 1 {
+            let oldest = self.finished.load(Relaxed) + 1;
+            MutexGuard::unlocked(state, || self.poll(oldest, None));
+        }
         let too_many = state.submitted - self.finished.load(Relaxed) >= MAX_UNFINISHED;
         if too_many || state.flight.slots.is_full() || self.abandoned.load(Relaxed) > MAX_ABANDONED {
             // A host task may be waiting for the caller, so the backlog is waited for only as a last resort.
@@ -236,6 +246,35 @@ impl Lane {
         event
     }
 
+    /// Submits work that hands contents from some storages on to others, in a lane of its own. It runs even if they have
+    /// failed, and hands the failure on too. If it is `brief`, and waits for nothing, it runs within this call.
+    pub fn regroup(uses: &[Use<'_>], brief: bool, work: impl FnOnce() -> Result<()> + Send + 'static) {
+        let lane = Self::detached();
+        let (mut state, command) = lane.enter(Request { origin: Origin::Parts, ..Request::new("parts", uses) });
+        if brief && lane.is_next(&command) {
+            // No other thread can wait for the command yet, since its submission has not ended.
+            drop(state);
+            lane.run_regroup(command, work);
+        } else {
+            lane.defer(&mut state, command, Work::Regroup(Box::new(work)));
+        }
+    }
+
+    fn run_regroup(&self, command: Command, work: impl FnOnce() -> Result<()>) {
+        let own = work().err();
+        if let Some(fault) = command.inherited_fault().or_else(|| own.map(Fault::new)) {
+            let _ = command.record.fault.set(fault);
+        }
+        self.conclude_on_host(command);
+    }
+
+    fn conclude_on_host(&self, command: Command) {
+        let record = command.record.clone();
+        drop(command);
+        let wakers = self.end_on_host(&mut self.state.lock(), &record);
+        wakers.into_iter().for_each(Waker::wake);
+    }
+
     /// The addresses of the buffers; `None` if a cause has failed.
     #[inline]
     fn prepare_host(self: &Arc<Self>, command: &Command) -> Step<Option<Pointers>> {
@@ -306,11 +345,9 @@ impl Lane {
                     }
                 };
                 self.run_on_host(&mut command, pointers, work);
-                let record = command.record.clone();
-                drop(command);
-                let wakers = self.end_on_host(&mut self.state.lock(), &record);
-                wakers.into_iter().for_each(Waker::wake);
+                self.conclude_on_host(command);
             }
+            Work::Regroup(work) => self.run_regroup(command, work),
         }
     }
 }
