@@ -159,9 +159,13 @@ impl Sites {
     /// Reads the record that a device wrote. `None` if it names no site.
     pub fn decode(&self, record: &[u64]) -> Option<Report> {
         let (&[site, g0, g1, g2, l0, l1, l2], values) = record.split_first_chunk::<HEADER_WORDS>()?;
-        let site = self.0.get(site as usize)?;
-        let (kind, location, message) = (site.kind, site.location, site.message(values));
-        Some(Report { kind, location, message, global_id: [g0, g1, g2], local_id: [l0, l1, l2] })
+        (site < self.0.len() as u64).then(|| self.report(site as usize, [[g0, g1, g2], [l0, l1, l2]], values))
+    }
+
+    /// The failure of the item with this global and local id, at the site of this number.
+    pub fn report(&self, site: usize, [global_id, local_id]: [[u64; 3]; 2], words: &[u64]) -> Report {
+        let site = &self.0[site];
+        Report { kind: site.kind, location: site.location, message: site.message(words), global_id, local_id }
     }
 
     /// The text in a kernel's log. Its first word counts the words asked for; each entry is a site, counted from 1,

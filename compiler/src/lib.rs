@@ -11,6 +11,7 @@ mod error;
 pub mod facts;
 pub mod failure;
 mod ir;
+pub mod lockstep;
 mod lower;
 mod passes;
 pub mod syntax;

@@ -119,7 +119,7 @@ pub use kernel::{Disjoint, UninitLocal, map_words};
 pub use module::{Argument, Arguments, Image, LaunchRange, Module, ModuleKernel, Sampler, SpecValue};
 pub use program::{CacheUsage, ProgramCache};
 pub use queue::{NativeQueue, Queue, QueueBuilder, TaskBuffers};
-pub use settings::Settings;
+pub use settings::{HostEngine, Settings};
 
 /// What most programs need: `use falx::prelude::*;`.
 pub mod prelude {

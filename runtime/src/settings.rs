@@ -15,6 +15,8 @@ pub struct Settings {
     pub devicelib: Choice,
     /// Whether launches are optimised (`FALX_OPTIMIZE`). Results are the same either way.
     pub optimize: bool,
+    /// How the host device runs kernels (`FALX_HOST_ENGINE`).
+    pub host_engine: HostEngine,
     /// Where built programs are kept (`FALX_CACHE_DIR`), unless that is turned off (`FALX_CACHE`).
     pub cache: Option<ProgramCache>,
     /// The folder that receives each module as it is handed to the driver (`FALX_DUMP`).
@@ -23,6 +25,32 @@ pub struct Settings {
     pub timeline: Option<PathBuf>,
     /// Whether events carry the times of their commands (`FALX_PROFILE`). A timeline implies it.
     pub profiling: bool,
+}
+
+/// How the host device runs kernels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HostEngine {
+    /// Whichever of the others is faster for the kernel. In a debug build, or without optimisation, it is `Compiled`.
+    #[default]
+    Auto,
+    /// The code that rustc compiled, one work-item after another. A debugger can stop in it.
+    Compiled,
+    /// Each operation for hundreds of work-items at a time, in every kernel that allows it.
+    Lockstep,
+}
+
+impl FromStr for HostEngine {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "compiled" => Ok(Self::Compiled),
+            "lockstep" => Ok(Self::Lockstep),
+            _ => Err(format!("`{text}` is not understood; the choices are `auto`, `compiled` and `lockstep`")),
+        }
+    }
 }
 
 impl Settings {
@@ -40,6 +68,7 @@ impl Settings {
 pub(crate) struct Overrides {
     pub devicelib: Option<Choice>,
     pub optimize: Option<bool>,
+    pub host_engine: Option<HostEngine>,
     pub cache: Option<bool>,
     pub cache_dir: Option<PathBuf>,
     pub dump: Option<PathBuf>,
@@ -57,6 +86,7 @@ impl Overrides {
         Ok(Settings {
             devicelib: value(self.devicelib, "FALX_DEVICELIB")?.unwrap_or_default(),
             optimize: switch(self.optimize, "FALX_OPTIMIZE", true)?,
+            host_engine: value(self.host_engine, "FALX_HOST_ENGINE")?.unwrap_or_default(),
             cache: if switch(self.cache, "FALX_CACHE", true)? { cache_dir.map(ProgramCache::new) } else { None },
             dump: self.dump.or_else(|| path("FALX_DUMP")),
             profiling: switch(self.profiling, "FALX_PROFILE", false)? || timeline.is_some(),

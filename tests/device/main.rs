@@ -15,6 +15,7 @@ mod failures;
 mod faults;
 mod groups;
 mod language;
+mod lockstep;
 mod math;
 mod optimisation;
 mod parts;

@@ -32,6 +32,8 @@ pub enum Driver {
     Rusticl,
     /// The host plugin, with no driver in sight.
     Host,
+    /// The same, with every kernel that allows it in lockstep.
+    Lockstep,
     /// The Level Zero test driver as a driver of specification 1.4, under the system's loader.
     ZeOld,
     /// This machine's GPUs, through OpenCL.
@@ -66,6 +68,7 @@ impl Driver {
         };
         match self {
             Self::Host | Self::GpuLevelZero => {}
+            Self::Lockstep => environment.push(("FALX_HOST_ENGINE", "lockstep".into())),
             Self::Intel => list(installer.intel()?)?,
             Self::Pocl7 => list(installer.pocl7()?)?,
             Self::Pocl3 => list(installer.debian(Debian::POCL)?)?,
@@ -109,7 +112,7 @@ impl Driver {
 
     fn selector(self) -> &'static str {
         match self {
-            Self::Host => "host",
+            Self::Host | Self::Lockstep => "host",
             Self::Intel | Self::Pocl7 | Self::Pocl3 | Self::Rusticl | Self::Oclgrind => "opencl",
             Self::ZeNew | Self::ZeOld => "level_zero",
             Self::GpuOpencl => "opencl:gpu",

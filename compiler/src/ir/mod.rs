@@ -54,7 +54,8 @@ handles! {
 
 /// An operation on two values of one type. Integers wrap; a divisor is never zero, and a shift never too wide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Binary {
+#[allow(missing_docs)]
+pub enum Binary {
     Add,
     Sub,
     Mul,
@@ -71,8 +72,10 @@ pub(crate) enum Binary {
     MulHigh,
 }
 
+/// An operation on one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Unary {
+#[allow(missing_docs)]
+pub enum Unary {
     /// Floats only; integers are subtracted from zero.
     Neg,
     Not,
@@ -82,7 +85,8 @@ pub(crate) enum Unary {
 
 /// A comparison. Only `Ne` holds for a NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Compare {
+#[allow(missing_docs)]
+pub enum Compare {
     Eq,
     Ne,
     Lt,
@@ -92,7 +96,8 @@ pub(crate) enum Compare {
 /// A fact about the running work-item. Axes are in the user's order until a launch shape is applied, and in the
 /// device's after.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Id {
+#[allow(missing_docs)]
+pub enum Id {
     Global(u8),
     Local(u8),
     Group(u8),
@@ -109,7 +114,8 @@ pub(crate) enum Id {
 
 /// An atomic operation with relaxed ordering. It gives the old value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Atomic {
+#[allow(missing_docs)]
+pub enum Atomic {
     Load,
     Swap,
     /// Its arguments after the index are the expected value and the new one.

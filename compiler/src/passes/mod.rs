@@ -5,6 +5,7 @@ mod converge;
 mod failures;
 mod forward;
 pub(crate) mod fuse;
+mod hoist;
 mod legalise;
 pub(crate) mod privatise;
 mod prune;
@@ -57,4 +58,15 @@ pub(crate) fn finish(f: Function, axes: usize, target: &Target) -> Result<Functi
 /// The same for a function that has no check and runs on every device. It keeps its results.
 pub(crate) fn finish_export(f: Function) -> Result<Function, Error> {
     run(f, &[&|f| legalise::legalise(f, &Target::default()), &prune::prune])
+}
+
+/// Leaves only what lockstep code has, arrays aside. Each work-item is a sub-group, as in the code that rustc compiles.
+pub(crate) fn for_lockstep(f: Function, group: Option<[usize; 3]>) -> Result<Function, Error> {
+    let target = Target { adds_f32_atomically: true, adds_f64_atomically: true, ..Target::default() };
+    run(f, &[&|f| legalise::legalise(f, &target), &|f| shape::batch(&f, group), &prune::prune])
+}
+
+/// `f` with the invariants of its loops before them, for lockstep code.
+pub(crate) fn hoisted(f: Function) -> Result<Function, Error> {
+    run(f, &[&prune::prune, &hoist::hoist])
 }

@@ -28,6 +28,17 @@ pub(crate) fn tallies(f: &Function) -> Vec<(Memory, Binary, Scalar)> {
     tallies.collect()
 }
 
+/// What a copy of a tally starts as, and the operation that adds it to the buffer.
+pub(crate) fn merging(op: Binary, ty: Scalar) -> (i128, Binary) {
+    match op {
+        Binary::Min => (ty.max(), op),
+        Binary::Max => (ty.min(), op),
+        Binary::And => (-1, op),
+        Binary::Sub => (0, Binary::Add),
+        _ => (0, op),
+    }
+}
+
 /// After the body's memories comes a local copy of each of `tallies`; after its parameters, those of [`Segments`].
 pub(crate) fn privatise(f: &Function, tallies: &[(Memory, Binary, Scalar)], axes: usize, group: usize) -> Function {
     let mut b = blank(f);
@@ -40,13 +51,7 @@ pub(crate) fn privatise(f: &Function, tallies: &[(Memory, Binary, Scalar)], axes
     let each_element = |b: &mut Builder, visit: &dyn Fn(&mut Builder, Op, Memory, Value, Value)| {
         for (&(memory, op, ty), &copy) in tallies.iter().zip(&copies) {
             let Origin::Argument(Some(len)) = f[memory].origin else { continue };
-            let (identity, op) = match op {
-                Binary::Min => (ty.max(), op),
-                Binary::Max => (ty.min(), op),
-                Binary::And => (-1, op),
-                Binary::Sub => (0, Binary::Add),
-                _ => (0, op),
-            };
+            let (identity, op) = merging(op, ty);
             let (len, identity) = (b.emit(Op::Param(len), Scalar::U64, &[]), b.number(ty, identity));
             b.count([lane, len, stride], |b, k| visit(b, Op::Atomic(Atomic::Apply(op), memory), copy, k, identity));
         }

@@ -4,7 +4,7 @@
 
 use super::failures::user_ids;
 use crate::facts::Space;
-use crate::ir::rewrite::{Copier, Item, blank};
+use crate::ir::rewrite::{Copier, Item, blank, rewrite};
 use crate::ir::{Binary, Builder, Function, Id, Memory, Op, Origin, Stmt, Value};
 use crate::types::{Scalar, Type};
 
@@ -119,6 +119,27 @@ pub(crate) fn groups(f: &Function, axes: usize, size: Option<[usize; 3]>) -> Fun
     }
     copier.run(&mut rule, &mut b);
     b.finish()
+}
+
+/// A batch of lockstep code, which is one group if there are groups. The axes stay the user's.
+/// Nothing compiles it further, so divisions become shifts here.
+pub(super) fn batch(f: &Function, group: Option<[usize; 3]>) -> Function {
+    rewrite(f, |b: &mut Builder, item: Item| match (item.op, group) {
+        (Op::Id(Id::LocalSize(axis)), Some(size)) => b.usize(size[usize::from(axis)]),
+        (Op::Id(Id::Global(axis)), Some(size)) => {
+            let (group, size) = (b.id(Id::Group(axis)), b.usize(size[usize::from(axis)]));
+            let local = b.id(Id::Local(axis));
+            b.mul_add(group, size, local)
+        }
+        (Op::Binary(op @ (Binary::Div | Binary::Rem)), _) if item.ty.is_integer() && !item.ty.is_signed() => {
+            match b.f.constant(item.args[1]).filter(|divisor| divisor.is_power_of_two()) {
+                Some(divisor) if op == Binary::Div => b.binary_with(Binary::Shr, item.args[0], divisor.ilog2().into()),
+                Some(divisor) => b.binary_with(Binary::And, item.args[0], (divisor - 1).into()),
+                None => item.keep(b),
+            }
+        }
+        _ => item.keep(b),
+    })
 }
 
 /// Local memory starts as zeros, as it does on the host.

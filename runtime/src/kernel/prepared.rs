@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::batch::Habits;
 use super::device::Variants;
+use super::host::Programs;
 use super::private::overloads;
 use crate::{Error, Result};
 
@@ -39,6 +40,7 @@ pub(super) struct Prepared {
     /// Its function and line, for traces.
     pub name: String,
     pub variants: Variants,
+    pub programs: Programs,
     pub habits: Habits,
     /// The indices that a GPU's work-item should take, and the memories that it then moves several elements of.
     pub width: usize,
@@ -83,6 +85,7 @@ impl Prepared {
             has_barrier: plain.has_barrier(),
             name: format!("{}:{}", location.function, location.line),
             variants: Variants::default(),
+            programs: Programs::default(),
             habits: Habits::default(),
             width: work.width(),
             streams: work.streams(),

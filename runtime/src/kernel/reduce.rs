@@ -11,7 +11,7 @@ use falx_compiler::{Argument, Extent, facts};
 
 use super::capture::{Arguments, Attachments, Capture, Memory, Reference, Source, Value};
 use super::data::Leaves;
-use super::host::{BLOCK, Context, Stage, rows, tuned};
+use super::host::{Context, Stage, Totals, rows, tuned};
 use super::launch::Bound;
 use super::prepared::Prepared;
 use super::range::Point;
@@ -182,10 +182,10 @@ impl Queue {
         let mut task = Task { body, reducing: Some(Box::new(reducing)), stages: Default::default() };
         if self.device().is_host() {
             let views = (kernel.captures().view(), (combine.captures().view(), Value(identity)));
-            // SAFETY: both entries are made for these views.
-            task.stages.push(unsafe {
-                Stage::new(views, blocks_on_host::<R::Index, T, C, K>, Some(finish_on_host::<R::Index, T, C, K>))
-            });
+            let totals =
+                Totals { absorb: absorb_on_host::<R::Index, T, C, K>, finish: finish_on_host::<R::Index, T, C, K> };
+            // SAFETY: the entries are made for these views.
+            task.stages.push(unsafe { Stage::new(views, blocks_on_host::<R::Index, T, C, K>, Some(totals)) });
         }
         batch::submit(self, task)
     }
@@ -210,33 +210,77 @@ unsafe fn blocks_on_host<P: Point, T: DeviceCopy, C: Kernel<(T, T), T>, K: Kerne
             // SAFETY: `reduce_into` made the views and the uses for these types.
             let (body, (operation, Value(identity))) =
                 unsafe { context.views::<Captures<P, T, C, K>>(context.buffers, is_checked) };
-            let items: usize = context.extent().global.iter().product();
-            for block in blocks {
-                let mut lanes = [identity; HOST_LANES];
-                rows::<P>(
+            // SAFETY: the caller's promise.
+            unsafe {
+                combine_blocks::<P, T>(
                     context,
-                    block * BLOCK..items.min((block + 1) * BLOCK),
+                    blocks,
+                    identity,
                     #[inline(always)]
-                    |mut cursor, mut columns| {
-                        let mut running = lanes;
-                        while columns.len() >= HOST_LANES {
-                            for (k, lane) in running.iter_mut().enumerate() {
-                                *lane = C::run(&operation, (*lane, K::run(&body, cursor.at(columns.start + k))));
-                            }
-                            columns.start += HOST_LANES;
-                        }
-                        lanes = running;
-                        for (lane, x) in lanes.iter_mut().zip(columns) {
-                            *lane = C::run(&operation, (*lane, K::run(&body, cursor.at(x))));
-                        }
-                    },
+                    |a, b| C::run(&operation, (a, b)),
+                    #[inline(always)]
+                    |index| K::run(&body, index),
                 );
-                let total = lanes.into_iter().fold(identity, |a, b| C::run(&operation, (a, b)));
-                // SAFETY: there is a partial result for each block, which only this call writes.
-                unsafe { outputs::<T>(context).0.add(block).write(total) };
             }
         },
     );
+}
+
+unsafe fn absorb_on_host<P: Point, T: DeviceCopy, C: Kernel<(T, T), T>, K: Kernel<P, T>>(
+    context: &Context<'_>,
+    blocks: Units<usize>,
+) {
+    let mut values = Words::new(context.values);
+    // SAFETY: as in `blocks_on_host`.
+    unsafe {
+        let (_, (operation, Value(identity))) =
+            context.views::<Captures<P, T, C, K>>(context.buffers, context.is_checked());
+        combine_blocks::<P, T>(
+            context,
+            blocks,
+            identity,
+            |a, b| C::run(&operation, (a, b)),
+            |_| T::read_leaves(&mut values),
+        );
+    }
+}
+
+/// Writes the partial result of each block, from the `value` of each of its indices in order.
+///
+/// # Safety
+/// The context is that of a reduction of `T`s, and no other call is given these blocks.
+#[inline(always)]
+unsafe fn combine_blocks<P: Point, T: DeviceCopy>(
+    context: &Context<'_>,
+    blocks: Units<usize>,
+    identity: T,
+    combine: impl Fn(T, T) -> T,
+    mut value: impl FnMut(P) -> T,
+) {
+    let (items, len) = (context.extent().global.iter().product::<usize>(), context.block());
+    for block in blocks {
+        let mut lanes = [identity; HOST_LANES];
+        rows::<P>(
+            context,
+            block * len..items.min((block + 1) * len),
+            #[inline(always)]
+            |mut cursor, mut columns| {
+                let mut running = lanes;
+                while columns.len() >= HOST_LANES {
+                    for (k, lane) in running.iter_mut().enumerate() {
+                        *lane = combine(*lane, value(cursor.at(columns.start + k)));
+                    }
+                    columns.start += HOST_LANES;
+                }
+                lanes = running;
+                for (lane, x) in lanes.iter_mut().zip(columns) {
+                    *lane = combine(*lane, value(cursor.at(x)));
+                }
+            },
+        );
+        // SAFETY: there is a partial result for each block, which only this call writes.
+        unsafe { outputs::<T>(context).0.add(block).write(lanes.into_iter().fold(identity, &combine)) };
+    }
 }
 
 unsafe fn finish_on_host<P: Point, T: DeviceCopy, C: Kernel<(T, T), T>, K: Kernel<P, T>>(
@@ -248,7 +292,7 @@ unsafe fn finish_on_host<P: Point, T: DeviceCopy, C: Kernel<(T, T), T>, K: Kerne
     unsafe {
         let (_, (operation, Value(identity))) =
             context.views::<Captures<P, T, C, K>>(context.buffers, context.is_checked());
-        let partials = std::slice::from_raw_parts_mut(partials, items.div_ceil(BLOCK));
+        let partials = std::slice::from_raw_parts_mut(partials, items.div_ceil(context.block()));
         // A tree keeps the rounding error of a long sum small.
         let mut len = partials.len();
         while len > 1 {

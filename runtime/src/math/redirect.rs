@@ -1,7 +1,7 @@
 //! Where the host's copy of device code goes for `x.sin()` and its kin.
 //!
-//! The body of a kernel that may be vectorised calls the portable functions that are faster then. All other device code
-//! calls std, as ordinary Rust does, except on a thread that is running a launch with `math=portable`.
+//! In a release build, a launch calls the portable functions that are faster when vectorised, as lockstep code does.
+//! Otherwise device code calls std, as ordinary Rust does, except in a launch with `math=portable`.
 #![allow(missing_docs)]
 
 use std::cell::Cell;
@@ -21,7 +21,8 @@ pub(crate) struct Portability {
 }
 
 thread_local! {
-    static RUNNING: Cell<Portability> = const { Cell::new(Portability { single: false, double: false }) };
+    /// That of the launch which this thread is running.
+    static RUNNING: Cell<Option<Portability>> = const { Cell::new(None) };
 }
 
 impl Portability {
@@ -33,7 +34,7 @@ impl Portability {
     /// Runs a part of a launch, which must not unwind.
     #[inline]
     pub fn during<R>(self, part: impl FnOnce() -> R) -> R {
-        let outer = RUNNING.replace(self);
+        let outer = RUNNING.replace(Some(self));
         let result = part();
         RUNNING.set(outer);
         result
@@ -41,8 +42,10 @@ impl Portability {
 }
 
 #[inline]
-fn must_be_portable<T>() -> bool {
-    if size_of::<T>() == size_of::<f32>() { RUNNING.get().single } else { RUNNING.get().double }
+fn must_be_portable<T>(in_every_launch: bool) -> bool {
+    RUNNING.get().is_some_and(|asked| {
+        in_every_launch || if size_of::<T>() == size_of::<f32>() { asked.single } else { asked.double }
+    })
 }
 
 /// Keeps a portable function out of callers that seldom need it.
@@ -64,9 +67,10 @@ macro_rules! methods {
         impl<T: Float, const MAY_VECTORISE: bool> Redirected<T, MAY_VECTORISE> {$(
             #[inline(always)]
             pub fn $method(self $(, $y: T)?) -> T {
-                if const { MAY_VECTORISE && !cfg!(debug_assertions) && $is_faster } {
+                const IN_EVERY_LAUNCH: bool = !cfg!(debug_assertions) && $is_faster;
+                if const { MAY_VECTORISE && IN_EVERY_LAUNCH } {
                     super::$function(self.0 $(, $y)?)
-                } else if must_be_portable::<T>() {
+                } else if must_be_portable::<T>(IN_EVERY_LAUNCH) {
                     outlined(move || super::$function(self.0 $(, $y)?))
                 } else {
                     by_precision!(T: f32::$method, f64::$method, (self.0 $(, $y)?))

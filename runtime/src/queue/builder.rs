@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use falx_devicelib::Choice;
 
 use crate::settings::Overrides;
-use crate::{Device, DeviceFilter, Discovery, Error, Queue, Result, Skipped};
+use crate::{Device, DeviceFilter, Discovery, Error, HostEngine, Queue, Result, Skipped};
 
 type Score = Box<dyn Fn(&Device) -> Option<i64>>;
 
@@ -56,6 +56,12 @@ impl QueueBuilder {
     /// Turns the optimisation of launches on or off, in place of `FALX_OPTIMIZE`.
     pub fn optimize(mut self, optimize: bool) -> Self {
         self.overrides.optimize = Some(optimize);
+        self
+    }
+
+    /// Says how the host device runs kernels, in place of `FALX_HOST_ENGINE`.
+    pub fn host_engine(mut self, engine: HostEngine) -> Self {
+        self.overrides.host_engine = Some(engine);
         self
     }
 

@@ -33,6 +33,8 @@ pub(crate) struct HostLaunch<'a> {
     pub units: usize,
     /// A guess at the time of one unit, in nanoseconds.
     pub unit_nanos: f32,
+    /// The fewest units that run at full speed.
+    pub grain: usize,
     /// Whether several threads may run units at once.
     pub parallel: bool,
     pub origin: Origin,
@@ -56,12 +58,14 @@ impl Queue {
     /// The job touches nothing but the buffers in `uses`, in the stated ways, and without data races if it is parallel.
     #[inline]
     pub(crate) unsafe fn submit_host(&self, launch: HostLaunch<'_>, job: impl HostJob) -> Result<Event> {
-        let HostLaunch { name, uses, units, unit_nanos, parallel, origin } = launch;
+        let HostLaunch { name, uses, units, unit_nanos, grain, parallel, origin } = launch;
         let _span = tracing::trace_span!("launch", name).entered();
         let brief = units as f32 * unit_nanos <= BRIEF;
         let work = move |buffers: &[*mut u8]| {
             if parallel && !brief {
-                run_on_all_cores(&job, buffers, units, unit_nanos)
+                // A power of two keeps the pieces of a cheap kernel on whole vectors and cache lines.
+                let piece = ((PIECE / unit_nanos) as usize).clamp(1, 1 << 20).next_power_of_two();
+                run_on_all_cores(&job, buffers, units, piece.max(grain))
             } else if units > 0 {
                 job.run(buffers, 0..units)
             } else {
@@ -74,9 +78,7 @@ impl Queue {
     }
 }
 
-fn run_on_all_cores(job: &dyn HostJob, buffers: &[*mut u8], units: usize, unit_nanos: f32) -> Result<(), Box<Failure>> {
-    // A power of two keeps the pieces of a cheap kernel on whole vectors and cache lines.
-    let grain = ((PIECE / unit_nanos) as usize).clamp(1, 1 << 20).next_power_of_two();
+fn run_on_all_cores(job: &dyn HostJob, buffers: &[*mut u8], units: usize, grain: usize) -> Result<(), Box<Failure>> {
     let (buffers, failure) = (SharedBuffers(buffers), OnceLock::new());
     Pool::global().run(units, grain, &|piece| {
         if failure.get().is_none()

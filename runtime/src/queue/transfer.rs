@@ -167,7 +167,10 @@ impl Queue {
         let unit_nanos = unit_bytes as f32 * BYTE_NANOS;
         // SAFETY: both jobs of this file stay inside checked ranges, and write each byte from one unit.
         unsafe {
-            self.submit_host(HostLaunch { name, uses, units, unit_nanos, parallel: true, origin: Origin::Program }, job)
+            self.submit_host(
+                HostLaunch { name, uses, units, unit_nanos, grain: 1, parallel: true, origin: Origin::Program },
+                job,
+            )
         }
     }
 

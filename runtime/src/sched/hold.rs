@@ -95,8 +95,15 @@ mod tests {
             let mut promise = self.2.lock();
             let Some(promise) = promise.take() else { return };
             let uses = &[Use { storage: &self.1, access: Access::Write }];
-            let launch =
-                HostLaunch { name: "", uses, units: 1, unit_nanos: 1.0, parallel: false, origin: Origin::Batch };
+            let launch = HostLaunch {
+                name: "",
+                uses,
+                units: 1,
+                unit_nanos: 1.0,
+                grain: 1,
+                parallel: false,
+                origin: Origin::Batch,
+            };
             // SAFETY: the job writes that buffer only.
             promise.keep(unsafe { self.0.submit_host(launch, Increment) }.unwrap(), None);
         }

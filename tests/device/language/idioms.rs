@@ -122,8 +122,10 @@ fn a_message_holds_the_start_of_a_slice() {
             for (len, long) in [(3, "[0, 1, 2]"), (9, "[0, 1, 2, 3, 4, 5, 6, 7, ..]")] {
                 let error =
                     queue.parallel_for(1, kernel!(|i| assert_eq!(data[..len], [i as u8, 5][..])))?.wait().unwrap_err();
-                // The host runs Rust's own formatting, which leaves nothing out.
-                let left = if queue.device().is_host() { &format!("{:?}", &data.read()?[..len]) } else { long };
+                // Compiled code runs Rust's own formatting, which leaves nothing out.
+                let is_compiled =
+                    queue.device().is_host() && queue.settings().host_engine != falx::HostEngine::Lockstep;
+                let left = if is_compiled { &format!("{:?}", &data.read()?[..len]) } else { long };
                 assert!(error.to_string().ends_with(&format!("left: {left}\n right: [0, 5]")), "{error}");
             }
             Ok(())

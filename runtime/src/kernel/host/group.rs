@@ -104,7 +104,7 @@ impl Drop for Memories {
     }
 }
 
-fn unflatten(number: usize, sizes: [usize; 3]) -> [usize; 3] {
+pub(super) fn unflatten(number: usize, sizes: [usize; 3]) -> [usize; 3] {
     [number / (sizes[1] * sizes[2]), number / sizes[2] % sizes[1], number % sizes[2]]
 }
 

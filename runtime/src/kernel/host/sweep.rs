@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::{Context, group};
+use super::{Context, group, tuned};
 use crate::kernel::range::Point;
 use crate::kernel::{Kernel, NdItem};
 
@@ -12,31 +12,6 @@ pub trait Runner: Sized {
     /// # Safety
     /// The context's code was made with this kernel's views.
     unsafe fn run<K: Kernel<Self>>(context: &Context<'_>, units: Range<usize>);
-}
-
-/// Runs `body`, inlined into a function for the widest vectors that the processor has, and with `is_checked` a constant.
-#[inline(always)]
-pub(in crate::kernel) fn tuned(is_checked: bool, body: impl FnOnce(bool)) {
-    #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
-    {
-        macro_rules! levels {
-            ($($level:ident: [$($feature:tt)*];)*) => {$(
-                $(#[target_feature(enable = $feature)])*
-                fn $level<const IS_CHECKED: bool>(body: impl FnOnce(bool)) {
-                    body(IS_CHECKED);
-                }
-                if $(is_x86_feature_detected!($feature))&&* {
-                    // SAFETY: the processor has these features.
-                    return unsafe { if is_checked { $level::<true>(body) } else { $level::<false>(body) } };
-                }
-            )*};
-        }
-        levels! {
-            avx512: ["avx512f" "avx512bw" "avx512dq" "avx512vl" "bmi2" "lzcnt"];
-            avx2: ["avx2" "fma" "bmi2" "lzcnt"];
-        }
-    }
-    body(is_checked);
 }
 
 /// The index that is running. It lives in registers, and is written out only by a panic.

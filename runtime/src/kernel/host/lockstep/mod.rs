@@ -1,0 +1,147 @@
+//! Runs a kernel for hundreds of work-items at a time, one operation after another, as a GPU's warp would.
+//!
+//! That uses the processor's vectors where rustc's code does not: across items that have loops, barriers or checks.
+
+mod arithmetic;
+mod batch;
+mod control;
+mod frame;
+mod memory;
+mod native;
+
+use std::sync::Arc;
+
+use falx_compiler::Proof;
+use falx_compiler::lockstep::{Action, LANES, Listing, Step};
+use parking_lot::Mutex;
+
+pub(super) use self::batch::{Launch, Machine};
+use self::frame::{Code, by_lane, typed};
+use super::contest::Contest;
+use crate::kernel::launch::Bound;
+use crate::kernel::prepared::compile;
+use crate::{HostEngine, Result, Settings};
+
+/// The programs that a kernel keeps.
+const PROGRAMS: usize = 4;
+/// A program is made once launches that lack one have had this much work, in nanoseconds of vectorised code.
+const WORTH_A_PROGRAM: f32 = 100_000.0;
+/// A launch with less work or fewer items than this is not worth a look.
+const LEAST_NANOS: f32 = 2_000.0;
+const LEAST_ITEMS: usize = 2 * LANES;
+
+/// A listing with the code of each step.
+pub(super) struct Program {
+    listing: Listing,
+    /// The code of each step or stretch, with the places in this list that come next: as a rule, and if it jumps or fails.
+    code: Vec<(Code, [usize; 2])>,
+    pub contest: Contest,
+}
+
+/// The code of the step with this number.
+fn code(step: &Step, number: usize) -> Option<Code> {
+    let (first, last) = (step.args.first().map(|&(_, ty)| ty), step.args.last().map(|&(_, ty)| ty));
+    let result = step.result.map(|(_, ty)| ty);
+    match step.action {
+        Action::Unary(op) => arithmetic::unary(step, op, first?),
+        Action::Binary(op) => arithmetic::binary(step, op, first?),
+        Action::Compare(op) => arithmetic::compare(step, op, first?),
+        Action::Select => typed!(T = bits result?, arithmetic::select::<T>(step)),
+        Action::Convert => arithmetic::convert(step, first?, result?),
+        Action::Move => typed!(T = bits result?, by_lane!(step, |a: T| a)),
+        Action::Math(name) => arithmetic::math(step, name, result?),
+        Action::Classify => memory::classify(step),
+        Action::Load(memory) => typed!(T = bits result?, memory::load::<T>(step, memory)),
+        Action::Store(memory) => typed!(T = bits last?, memory::store::<T>(step, memory)),
+        Action::Atomic(op, memory) => memory::atomic(step, op, memory),
+        Action::Check(_) | Action::Barrier(_) => control::check(step, number),
+        Action::Jump => Some(Box::new(|_| true)),
+        Action::JumpIf(wanted) => control::jump_if(step, wanted),
+        Action::Keep(wanted) => control::keep(step, wanted),
+        Action::Focus { depth, within } => control::focus(step, depth, within),
+    }
+}
+
+impl Program {
+    /// `None` if there is no code for some step.
+    fn new(listing: Listing, optimise: bool) -> Option<Self> {
+        let mut stretches = optimise.then(|| native::stretches(&listing)).flatten().into_iter().flatten().peekable();
+        // `places` has the place in `all` of each step that is done.
+        let (mut all, mut places) = (Vec::new(), Vec::new());
+        while let Some(step) = listing.steps.get(places.len()) {
+            let number = places.len();
+            let (steps, code) = stretches
+                .next_if(|(steps, _)| steps.start == number)
+                .or_else(|| Some((number..number + 1, code(step, number)?)))?;
+            let next = listing
+                .steps
+                .get(steps.end)
+                .filter(|next| next.action == Action::Jump)
+                .map_or(steps.end, |jump| jump.target);
+            places.resize(steps.end, all.len());
+            all.push((code, [next, if step.may_jump() { step.target } else { usize::MAX }]));
+        }
+        let place = |step: usize| places.get(step).copied().unwrap_or(usize::MAX);
+        let code = all.into_iter().map(|(code, next)| (code, next.map(place))).collect();
+        let repeats =
+            listing.steps.iter().enumerate().any(|(at, step)| step.action == Action::Jump && step.target <= at);
+        Some(Self { listing, code, contest: Contest::new(repeats) })
+    }
+
+    /// The items in a whole batch.
+    pub(super) fn batch(&self) -> usize {
+        self.listing.vectors * LANES
+    }
+}
+
+/// The launches that a program is for: what they prove, if it relies on that, and the size of their groups.
+type Key = (Option<Arc<Proof>>, Option<[usize; 3]>);
+
+/// The programs of one kernel, with `None` where it has turned out to have none.
+#[derive(Default)]
+pub(in crate::kernel) struct Programs(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    made: Vec<(Key, Option<Arc<Program>>)>,
+    nanos_without: f32,
+}
+
+impl Programs {
+    /// The program for a launch with about this much work, if it is to have one.
+    #[inline]
+    pub(super) fn choose(&self, settings: &Settings, bound: &Bound<'_>, nanos: f32) -> Result<Option<Arc<Program>>> {
+        let may_pay =
+            !cfg!(debug_assertions) && settings.optimize && nanos >= LEAST_NANOS && bound.items >= LEAST_ITEMS;
+        match settings.host_engine {
+            HostEngine::Lockstep => self.find(bound, settings.optimize, f32::INFINITY),
+            HostEngine::Auto if may_pay => self.find(bound, true, nanos),
+            _ => Ok(None),
+        }
+    }
+
+    fn find(&self, bound: &Bound<'_>, optimise: bool, nanos: f32) -> Result<Option<Arc<Program>>> {
+        let (mut state, proof, group) = (self.0.lock(), optimise.then_some(&bound.proof), bound.extent.local);
+        let is_for_this = |(needed, size): &Key| match (needed, proof) {
+            (Some(needed), Some(proof)) => *size == group && proof.covers(needed) && needed.covers(proof),
+            (needed, proof) => *size == group && needed.is_none() && proof.is_none(),
+        };
+        if let Some((_, program)) = state.made.iter().find(|(key, _)| is_for_this(key)) {
+            return Ok(program.clone());
+        }
+        state.nanos_without += nanos;
+        if state.nanos_without < WORTH_A_PROGRAM {
+            return Ok(None);
+        }
+        let (plain, work) = (&bound.prepared.plain, &bound.prepared.work);
+        let listing =
+            compile(|| proof.map_or_else(|| plain.lockstep(group), |proof| work.specialise(proof)?.lockstep(group)))?;
+        let program = listing.and_then(|listing| Program::new(listing, optimise)).map(Arc::new);
+        if state.made.len() == PROGRAMS {
+            state.made.remove(0);
+        }
+        state.made.push(((proof.cloned(), group), program.clone()));
+        state.nanos_without = 0.0;
+        Ok(program)
+    }
+}
