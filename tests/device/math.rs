@@ -6,6 +6,7 @@ mod shared;
 use std::hint::black_box;
 
 use falx::devicelib::{Library, Path};
+use falx::plugin::FloatConfig;
 use falx::prelude::*;
 use falx::testing::{each_device, each_device_with, skip};
 use falx::{Float, QueueBuilder, math};
@@ -186,5 +187,47 @@ fn the_other_functions_give_known_values() {
             assert!(ulps(got, [exact, 0.0]) <= 16.0, "{got} is not {exact}");
         }
         Ok(())
+    });
+}
+
+/// The results of the functions that take a float apart, and of `nextafter`.
+#[device]
+fn parts<T: Float>(x: T, y: T) -> ([T; 5], [i32; 3]) {
+    let ((mantissa, exponent), (fraction, whole), (rest, quotient)) =
+        (math::frexp(x), math::modf(x), math::remquo(x, y));
+    ([mantissa, fraction, whole, rest, math::nextafter(x, y)], [exponent, quotient, math::ilogb(x)])
+}
+
+fn takes_floats_apart<T: Float>(
+    queue: &Queue,
+    config: FloatConfig,
+    smallest: f64,
+    next: fn(T, T) -> T,
+) -> falx::Result<()> {
+    let reference = |x: T, y: T| {
+        let (wide, (rest, quotient)) = (x.as_f64(), libm::remquo(x.as_f64(), y.as_f64()));
+        let ((mantissa, exponent), (fraction, whole)) = (libm::frexp(wide), libm::modf(wide));
+        let logarithm = if x.is_nan() { i32::MAX } else { libm::ilogb(wide) };
+        ([mantissa, fraction, whole, rest, next(x, y).as_f64()], [exponent, quotient % 8, logarithm])
+    };
+    let is_tiny = |x: &f64| *x != 0.0 && x.abs() < smallest;
+    let is_flushed = |&[x, y]: &[T; 2]| reference(x, y).0.iter().chain(&[x.as_f64(), y.as_f64()]).any(is_tiny);
+    let mut pairs = arguments::<T>(512);
+    pairs.retain(|pair| config.contains(FloatConfig::DENORM) || !is_flushed(pair));
+    let (input, mut output) = (Buffer::from(pairs.clone()), Buffer::from(vec![([T::ZERO; 5], [0; 3]); pairs.len()]));
+    queue.parallel_for(pairs.len(), kernel!(|i| output[i] = parts(input[i][0], input[i][1])))?;
+    for ([x, y], (floats, integers)) in pairs.into_iter().zip(output.to_vec()?) {
+        let got = (floats.map(T::as_f64), integers);
+        assert_eq!(format!("{got:?}"), format!("{:?}", reference(x, y)), "for {x:?} and {y:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn floats_are_taken_apart_exactly() {
+    each_device(|queue| {
+        let facts = queue.device().facts();
+        takes_floats_apart(queue, facts.f32.config, f32::MIN_POSITIVE.into(), libm::nextafterf)?;
+        facts.f64.map_or(Ok(()), |f64| takes_floats_apart(queue, f64.config, f64::MIN_POSITIVE, libm::nextafter))
     });
 }

@@ -35,9 +35,16 @@ pub(crate) fn lanes(f: &Function) -> Option<Lanes> {
         });
     }
     let is_narrow = f.instructions().any(|(_, each)| each.op.memory().is_some() && each.ty.size() < 4);
-    let has_math = f.uses(|op| matches!(op, Op::Math(name) if !matches!(name, "fma" | "fmin" | "fmax" | "fabs")));
+    let is_routine = |op| matches!(op, Op::Math(name) if !matches!(name, "fma" | "fmin" | "fmax" | "fabs"));
+    let has_math = f.uses(is_routine);
+    // The driver's own routines for these take up to 1.6 times as long on several vectors.
+    let has_wide_math = f.instructions().any(|(_, each)| {
+        matches!(each.op, Op::Math("sin" | "cos" | "tan")) || (is_routine(each.op) && each.ty.size() == 8)
+    });
     if walks && !has_math {
         Some(Lanes::One)
+    } else if has_wide_math && !has_loop {
+        None
     } else {
         ((has_loop || has_math || is_narrow) && !is_gathering && !has_arrays && f.instructions().count() <= LONG_BODY)
             .then_some(Lanes::SeveralVectors)

@@ -147,3 +147,42 @@ imported! {
 pub fn ldexp<T: Float>(x: T, n: i32) -> T {
     __falx_import!("ldexp", [x, n], T::from_f64(libm::ldexp(x.as_f64(), n)))
 }
+
+/// The value next to `x` in the direction of `y`.
+#[device]
+pub fn nextafter<T: Float>(x: T, y: T) -> T {
+    __falx_import!("nextafter", [x, y], by_precision!(T: libm::nextafterf, libm::nextafter, (x, y)))
+}
+
+/// [`logb`] as an integer: `i32::MIN` for zero, and `i32::MAX` for an infinity or NaN.
+#[device]
+pub fn ilogb<T: Float>(x: T) -> i32 {
+    if x.is_nan() { i32::MAX } else { logb(x).as_f32() as i32 }
+}
+
+/// `(m, n)` such that `x` is `m 2^n` and `|m|` lies in `[0.5, 1)`; `(x, 0)` for zero, an infinity or NaN.
+#[device]
+pub fn frexp<T: Float>(x: T) -> (T, i32) {
+    match ilogb(x) {
+        i32::MIN | i32::MAX => (x, 0),
+        exponent => (ldexp(x, -1 - exponent), exponent + 1),
+    }
+}
+
+/// The fractional and the whole part of `x`, both with its sign. An infinity has no fractional part.
+#[device]
+pub fn modf<T: Float>(x: T) -> (T, T) {
+    let fraction = if x.is_infinite() { T::ZERO } else { x.fract() };
+    (fraction.copysign(x), x.trunc())
+}
+
+/// The [`remainder`], and the sign and the lowest three bits of the quotient that leaves it.
+#[device]
+pub fn remquo<T: Float>(x: T, y: T) -> (T, i32) {
+    let divisor = y.abs();
+    let reduced = x.abs() % (divisor * T::from_f64(8.0));
+    let rest = remainder(reduced, divisor);
+    let bits = (reduced / divisor - rest / divisor).round().as_f32() as i32 & 7;
+    let is_negative = x.is_sign_negative();
+    (if is_negative { -rest } else { rest }, if is_negative == y.is_sign_negative() { bits } else { -bits })
+}
