@@ -44,6 +44,18 @@ pub fn measure(queue: &Queue, mut submit: impl FnMut() -> falx::Result<()>) -> f
     Ok(times[5])
 }
 
+/// The least time in ms of each of `N` rivals, which `run` runs to its end. They take turns, so that all meet the same
+/// load.
+pub fn race<const N: usize>(mut run: impl FnMut(usize) -> falx::Result<()>) -> falx::Result<[f64; N]> {
+    let mut least = [f64::INFINITY; N];
+    for rival in (0..40 * N).map(|turn| turn % N) {
+        let start = Instant::now();
+        run(rival)?;
+        least[rival] = least[rival].min(start.elapsed().as_secs_f64() * 1e3);
+    }
+    Ok(least)
+}
+
 /// A program's time in ms, and its checksum.
 pub type Outcome = falx::Result<(f64, f64)>;
 

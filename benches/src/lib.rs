@@ -1,5 +1,6 @@
 //! What the benchmarks share.
 
+pub mod c_math;
 pub mod harness;
 pub mod meter;
 pub mod more;

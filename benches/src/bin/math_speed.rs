@@ -1,12 +1,13 @@
-//! The time of each portable math function on the chosen device, in ns an element.
+//! The time of each portable math function on the chosen device in both modes, over that of a baseline.
 //!
 //! The baseline is the C library on the host, and OpenCL C that calls the built-in function on a driver.
 
 use std::error::Error;
 
 use falx::prelude::*;
-use falx::{Float, math};
-use falx_benches::harness::{array, measure, uniform};
+use falx::{Float, ModuleKernel, math};
+use falx_benches::c_math::{erf, erfc, erfcf, erff};
+use falx_benches::harness::{array, race, uniform};
 
 /// Two arguments for each index, and room for the results.
 struct Data<T: Float> {
@@ -21,29 +22,32 @@ impl<T: Float> Data<T> {
         Self { x, y, out }
     }
 
-    fn by_host(&mut self, queue: &Queue, function: impl Fn(T, T) -> T + Sync) -> falx::Result<f64> {
-        let (x, y, mut out) = (self.x.read()?, self.y.read()?, self.out.to_vec()?);
+    fn by_host(&mut self, function: impl Fn(T, T) -> T + Sync) -> falx::Result<()> {
+        let (x, y, mut out) = (self.x.read()?, self.y.read()?, self.out.write()?);
         let share = out.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from));
-        measure(queue, || {
-            std::thread::scope(|scope| {
-                for ((out, x), y) in out.chunks_mut(share).zip(x.chunks(share)).zip(y.chunks(share)) {
-                    scope.spawn(|| out.iter_mut().zip(&*x).zip(&*y).for_each(|((z, &x), &y)| *z = function(x, y)));
-                }
-            });
-            Ok(())
-        })
+        std::thread::scope(|scope| {
+            for ((out, x), y) in out.chunks_mut(share).zip(x.chunks(share)).zip(y.chunks(share)) {
+                scope.spawn(|| out.iter_mut().zip(&*x).zip(&*y).for_each(|((z, &x), &y)| *z = function(x, y)));
+            }
+        });
+        Ok(())
     }
 
-    fn by_driver(&mut self, queue: &Queue, call: &str) -> falx::Result<f64> {
-        let ty = if size_of::<T>() == 4 { "float" } else { "double" };
-        let source = format!(
-            "kernel void k(global const {ty} *restrict a, global const {ty} *restrict b, global {ty} *restrict out) {{
-                size_t i = get_global_id(0); {ty} x = a[i], y = b[i]; out[i] = {call}; }}"
-        );
-        let kernel = Module::from_source(&source, "").kernel("k")?;
+    fn by_driver(&mut self, queue: &Queue, kernel: &ModuleKernel) -> falx::Result<()> {
         // SAFETY: the kernel touches each buffer at its id, and all three have this length.
-        measure(queue, || unsafe { queue.launch(&kernel, self.x.len(), (&self.x, &self.y, &mut self.out)) }.map(drop))
+        unsafe { queue.launch(kernel, self.x.len(), (&self.x, &self.y, &mut self.out)) }?;
+        queue.wait()
     }
+}
+
+/// OpenCL C that evaluates `call`.
+fn direct<T>(call: &str) -> falx::Result<ModuleKernel> {
+    let ty = if size_of::<T>() == 4 { "float" } else { "double" };
+    let source = format!(
+        "kernel void k(global const {ty} *restrict a, global const {ty} *restrict b, global {ty} *restrict out) {{
+            size_t i = get_global_id(0); {ty} x = a[i], y = b[i]; out[i] = {call}; }}"
+    );
+    Module::from_source(&source, "").kernel("k")
 }
 
 macro_rules! table {
@@ -51,20 +55,23 @@ macro_rules! table {
         let ([default, portable], is_gpu) = ($queues, $queues[0].device().facts().kind == falx::DeviceKind::Gpu);
         let n = if is_gpu { 1 << 25 } else { 1 << 21 };
         let mut data = Data::<$ty>::new(n);
-        println!("\n{:14}{:>10}{:>10}{:>10}", stringify!($ty), "baseline", "default", "portable");
+        println!("\n{:14}{:>12}{:>10}{:>10}", stringify!($ty), "baseline ns", "default", "portable");
         $(if std::env::args().len() == 1 || std::env::args().any(|name| $call.split('(').next() == Some(&name)) {
-            let baseline = match default.device().is_host() {
-                true => data.by_host(default, |$x, $y| { let _ = $y; table!(@ $($host,)? $kernel) })?,
-                false => data.by_driver(default, $call)?,
-            };
-            let Data { x, y, out } = &mut data;
-            let mut time = |queue: &Queue| measure(queue, || queue.parallel_for(n, kernel!(|i| {
-                let ($x, $y) = (x[i], y[i]);
-                let _ = $y;
-                out[i] = $kernel;
-            })).map(drop));
-            let [baseline, usual, own] = [baseline, time(default)?, time(portable)?].map(|ms| ms * 1e6 / n as f64);
-            println!("{:14}{baseline:10.4}{usual:10.4}{own:10.4}", $call);
+            let direct = direct::<$ty>($call)?;
+            let [baseline, usual, own] = race(|rival| match [None, Some(default), Some(portable)][rival] {
+                None if default.device().is_host() => data.by_host(|$x, $y| { let _ = $y; table!(@ $($host,)? $kernel) }),
+                None => data.by_driver(default, &direct),
+                Some(queue) => {
+                    let Data { x, y, out } = &mut data;
+                    queue.parallel_for(n, kernel!(|i| {
+                        let ($x, $y) = (x[i], y[i]);
+                        let _ = $y;
+                        out[i] = $kernel;
+                    }))?;
+                    queue.wait()
+                }
+            })?;
+            println!("{:14}{:12.4}{:10.2}{:10.2}", $call, baseline * 1e6 / n as f64, usual / baseline, own / baseline);
         })*
     }};
     (@ $first:expr $(, $other:expr)?) => { $first };
@@ -89,13 +96,6 @@ macro_rules! functions {
             "erfc(x)" => math::erfc(a), $erfc(a);
         }
     };
-}
-
-unsafe extern "C" {
-    safe fn erff(x: f32) -> f32;
-    safe fn erfcf(x: f32) -> f32;
-    safe fn erf(x: f64) -> f64;
-    safe fn erfc(x: f64) -> f64;
 }
 
 /// The arguments, if there are any, name the functions to time.
