@@ -49,12 +49,16 @@ impl Module {
 
     /// Whether any function may hold a loop. If none does, a work-item's time is bounded by the size of the code.
     pub fn may_loop(&self) -> bool {
-        self.functions.values().any(|function| {
-            let mut passed = HashSet::new();
-            function.blocks.iter().any(|block| {
-                passed.insert(block.label);
-                block.successors().any(|target| passed.contains(&target))
-            })
+        self.functions.values().any(Function::may_loop)
+    }
+}
+
+impl Function {
+    pub fn may_loop(&self) -> bool {
+        let mut passed = HashSet::new();
+        self.blocks.iter().any(|block| {
+            passed.insert(block.label);
+            block.successors().any(|target| passed.contains(&target))
         })
     }
 }

@@ -120,6 +120,11 @@ impl Module {
         is_collective.then(|| Scope::from_u32(self.globals.bits(inst.arg(0))? as u32)).flatten()
     }
 
+    /// Whether `inst` is a barrier or a collective of the whole work-group.
+    pub(crate) fn is_group_wide(&self, inst: &Inst) -> bool {
+        self.group_scope(inst) == Some(Scope::Workgroup)
+    }
+
     fn used_capabilities(&self) -> BTreeSet<Capability> {
         let globals = &self.globals;
         let mut used = BTreeSet::from([Capability::Addresses, Capability::Kernel]);
@@ -200,4 +205,10 @@ impl Module {
 
 pub(crate) fn is_integer_atomic(op: Op) -> bool {
     (Op::AtomicLoad as u32..=Op::AtomicXor as u32).contains(&(op as u32))
+}
+
+pub(crate) fn is_atomic(op: Op) -> bool {
+    is_integer_atomic(op)
+        || matches!(op, Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT)
+        || matches!(op, Op::AtomicFlagTestAndSet | Op::AtomicFlagClear)
 }

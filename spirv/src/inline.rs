@@ -57,6 +57,29 @@ impl Inliner {
     }
 }
 
+impl Module {
+    /// Inlines `functions` into the kernels among them, hands each of those to `edit` with its entry's index, and
+    /// [strips](Module::strip) the module.
+    pub(crate) fn flatten_kernels(
+        &mut self,
+        functions: &BTreeSet<Id>,
+        mut edit: impl FnMut(&mut Module, usize, &mut Function),
+    ) -> Result<()> {
+        let mut inliner = Inliner::new(self, &(functions | &self.kernel_bodies()));
+        for index in 0..self.entries.len() {
+            let source = self.entries[index].function;
+            if functions.contains(&source) {
+                let source = self.functions[&source].clone();
+                let mut kernel = inliner.flatten(self, &source, &[])?;
+                edit(self, index, &mut kernel);
+                self.entries[index].function = Builder::new(self).add(kernel);
+            }
+        }
+        self.strip();
+        Ok(())
+    }
+}
+
 struct Copier<'a> {
     b: Builder<'a>,
     callees: &'a HashMap<Id, Function>,

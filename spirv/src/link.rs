@@ -90,7 +90,12 @@ impl Module {
             function.map_ids(|id| *ids.entry(id).or_insert_with(|| self.fresh_id()));
             self.functions.insert(function.def.id, function);
         }
-        self.names.extend(renumbered(&other.names, &ids));
+        // A struct that has become one with a union may hold what the union does.
+        for (id, name) in renumbered(&other.names, &ids) {
+            if !self.is_union(id) {
+                self.names.insert(id, name);
+            }
+        }
         self.linkage.extend(renumbered(&other.linkage, &ids));
         self.decorations.extend(renumbered(&other.decorations, &ids));
         for entry in &other.entries {

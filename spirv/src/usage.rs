@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rspirv::spirv::{Op, OpenclStd100Op as Std};
 
-use crate::features::is_integer_atomic;
+use crate::features::is_atomic;
 use crate::ir::{Id, Inst, Module};
 
 /// What is done through a pointer, or through one that is derived from it.
@@ -73,11 +73,10 @@ impl Module {
 }
 
 /// The index of the operand that `inst` writes through.
-fn written_operand(inst: &Inst) -> Option<usize> {
+pub(crate) fn written_operand(inst: &Inst) -> Option<usize> {
     match inst.op {
         Op::AtomicLoad => None,
         Op::Store | Op::CopyMemory | Op::CopyMemorySized => Some(0),
-        Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT => Some(0),
         Op::GroupAsyncCopy => Some(1),
         Op::ExtInst => match Std::from_u32(inst.word(1))? {
             Std::fract | Std::frexp | Std::lgamma_r | Std::modf | Std::sincos => Some(3),
@@ -85,6 +84,6 @@ fn written_operand(inst: &Inst) -> Option<usize> {
             Std::vstore_halfn_r | Std::vstorea_halfn | Std::vstorea_halfn_r => Some(4),
             _ => None,
         },
-        op => is_integer_atomic(op).then_some(0),
+        op => is_atomic(op).then_some(0),
     }
 }

@@ -91,7 +91,7 @@ fn a_module_that_is_cut_anywhere_is_called_truncated() {
 #[test]
 fn other_kinds_of_file_are_named() {
     assert!(message(Module::from_bytes(b"kernel void k() {}")).contains("not a SPIR-V binary"));
-    assert_eq!(read(|b| b.capability(Capability::Shader)).unwrap_err(), Error::Shader);
+    assert_eq!(read(|b| b.memory_model(AddressingModel::Logical, MemoryModel::GLSL450)).unwrap_err(), Error::Shader);
     assert_eq!(read(|b| b.memory_model(AddressingModel::Logical, MemoryModel::Vulkan)).unwrap_err(), Error::Shader);
     assert!(message(read(|b| b.memory_model(AddressingModel::Physical32, MemoryModel::OpenCL))).contains("spir64"));
     let huge = vec![0; falx_spirv::MAX_MODULE_BYTES + 1];

@@ -13,6 +13,13 @@ kernel void every_kind(global float *out, constant float *table, local float *sc
                             + small + point.z + pair.y;
 }
 
+typedef union { float real; int whole; } Either;
+
+kernel void tune(global Settings *all, global const Either *more, Settings by) {
+    all->gain *= by.gain;
+    all->offset += by.offset + more->whole;
+}
+
 kernel __attribute__((reqd_work_group_size(4, 2, 1))) void shaped(global uint *out) {
     out[get_global_id(1) * get_global_size(0) + get_global_id(0)] = 10 * get_local_id(1) + get_local_id(0);
 }

@@ -3,9 +3,9 @@ global int counter;
 
 kernel void writes_a_global(global int *out) { out[0] = counter++; }
 
-kernel void chooses_a_space(global int *out, local int *shared) {
-    int *either = out[0] ? (int *)out : (int *)shared;
-    either[1] = 5;
+kernel void may_write_a_global(global int *out) {
+    global int *either = out[0] ? out : &counter;
+    *either = 5;
 }
 
 kernel void translatable(global int *out) { out[0] = 42; }

@@ -5,7 +5,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use falx_devicelib::{Choice, Mode};
+use falx_devicelib::{ASSERT_FAIL, Choice, Mode};
 use falx_spirv::opencl_c::{Dialect, translate};
 use falx_spirv::{Error, Module, SpecConstant};
 use fastrand::Rng;
@@ -76,6 +76,11 @@ fn exercise(rng: &mut Rng, words: &[u32], library: &Module) -> Result<(), Error>
     _ = (module.kernels(), module.features());
     for constant in module.spec_constants() {
         module.specialize(SpecConstant { bits: rng.u64(..), ..constant })?;
+    }
+    match rng.u32(..4) {
+        0 => module.join_barriers()?,
+        1 => module.vote_on_asserts(ASSERT_FAIL)?,
+        _ => module.kernel_names().for_each(|name| _ = module.fields(name, rng.usize(..4))),
     }
     let choice = Choice::all(if rng.u32(..8) == 0 { Mode::Native } else { Mode::Fallback });
     let mut linked = falx_devicelib::link(&module, "", &choice)?.module;

@@ -85,5 +85,12 @@ fn what_opencl_c_lacks_is_refused_by_instruction() {
     let Some(module) = read("untranslatable", "2.0-O0") else { return };
     let refusal = |name| translate(&module.only_kernel(name).unwrap(), Dialect::Standard).unwrap_err().to_string();
     assert!(refusal("writes_a_global").contains("OpStore to OpenCL C 1.2: it writes to a program-scope variable"));
-    assert!(refusal("chooses_a_space").contains("OpPhi to OpenCL C 1.2: a generic pointer may point to"));
+    assert!(refusal("may_write_a_global").contains("OpPhi to OpenCL C 1.2: a pointer may point to"));
+}
+
+#[test]
+fn only_nvidia_is_kept_from_seeing_tests_for_overflow() {
+    let Some(module) = read("drivers", "2.0-O0") else { return };
+    let hidden = |dialect| translate(&module, dialect).unwrap().matches(") & 1;").count();
+    assert_eq!([Dialect::Standard, Dialect::Nvidia].map(hidden), [0, 4]);
 }

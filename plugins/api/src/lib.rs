@@ -32,7 +32,7 @@ pub use facts::{
 pub use memory::{
     Addressing, ChannelOrder, ChannelType, Filter, ImageDesc, ImageExtent, Memory, MemoryKind, Sampler, SamplerDesc,
 };
-pub use program::{Arg, BuildOptions, Code, Kernel, KernelFacts, Program, SubGroupShape};
+pub use program::{Arg, BuildOptions, Code, Declaration, Kernel, KernelFacts, Program, Qualifier, SubGroupShape};
 pub use stream::{Blocking, Grid, Marker, Stream, StreamOptions, Timestamps};
 
 /// A back end: the way to one family of drivers. Making one must not load anything.

@@ -24,6 +24,8 @@ pub struct BuildOptions {
     pub fast_math: bool,
     /// The version of OpenCL C that source is written in; `None` for the driver's default.
     pub opencl_c_version: Option<Version>,
+    /// Keep what the source declares of its parameters, for [`Program::parameters`].
+    pub describes_parameters: bool,
     /// Further flags in the driver's own syntax.
     pub extra: String,
 }
@@ -33,8 +35,45 @@ pub trait Program: Send + Sync + 'static {
     /// Makes a kernel object, with arguments of its own. The kernel may outlive the program.
     fn kernel(&self, name: &str) -> Result<Box<dyn Kernel>>;
 
-    /// The program in the driver's own format, for [`Code::Binary`].
+    /// The program in the plugin's own format, for [`Code::Binary`].
     fn binary(&self) -> Result<Vec<u8>>;
+
+    /// The parameters of a kernel, if the program was built with [`BuildOptions::describes_parameters`] and the driver
+    /// tells them. A program that was made from its binary knows as much as the original.
+    fn parameters(&self, kernel: &str) -> Option<Vec<Declaration>> {
+        let _ = kernel;
+        None
+    }
+}
+
+/// A kernel's parameter as OpenCL C source declares it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Declaration {
+    /// Its address space, or an image's access.
+    pub qualifier: Qualifier,
+    /// Its type without qualifiers, such as `float4*`, `image2d_t` or the name of a `typedef`.
+    pub type_name: String,
+    /// Its own name.
+    pub name: String,
+}
+
+/// The qualifier that tells what kind of parameter something is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Qualifier {
+    /// A value or a sampler.
+    Private,
+    /// A pointer to global memory.
+    Global,
+    /// A pointer to constant memory.
+    Constant,
+    /// A pointer to local memory.
+    Local,
+    /// An image that is read.
+    ReadOnly,
+    /// An image that is written.
+    WriteOnly,
+    /// An image that is read and written.
+    ReadWrite,
 }
 
 /// One argument of a kernel.

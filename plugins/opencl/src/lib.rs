@@ -5,6 +5,7 @@ mod call;
 mod context;
 mod facts;
 mod memory;
+mod parameters;
 mod program;
 mod quirks;
 mod stream;

@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use falx_plugin::{
-    Arg, BuildOptions, Code, Error, ErrorKind, Kernel, KernelFacts, Memory, NativeHandle, Program, Result,
+    Arg, BuildOptions, Code, Declaration, Error, ErrorKind, Kernel, KernelFacts, Memory, NativeHandle, Program, Result,
     SubGroupKind, SubGroupShape, Version, downcast,
 };
 use opencl_sys::*;
@@ -13,6 +13,7 @@ use opencl_sys::*;
 use crate::call::{self, Handle, Plain, Query};
 use crate::context::Shared;
 use crate::memory::{ClMemory, ClSampler};
+use crate::parameters::Parameters;
 
 /// The version that made SPIR-V and sub-groups part of the core.
 const OPENCL_2_1: Version = Version::new(2, 1);
@@ -44,6 +45,9 @@ fn flags(facts: &falx_plugin::DeviceFacts, options: &BuildOptions) -> String {
     if options.fast_math {
         flags.push("-cl-fast-relaxed-math".into());
     }
+    if options.describes_parameters {
+        flags.push("-cl-kernel-arg-info".into());
+    }
     flags.extend(crate::quirks::build_flag(facts).map(String::from));
     flags.push(options.extra.clone());
     flags.join(" ").trim().to_owned()
@@ -52,15 +56,27 @@ fn flags(facts: &falx_plugin::DeviceFacts, options: &BuildOptions) -> String {
 pub struct ClProgram {
     handle: Handle,
     context: Arc<Shared>,
+    parameters: Option<Parameters>,
 }
 
 impl ClProgram {
     pub fn build(context: &Arc<Shared>, code: Code<'_>, options: &BuildOptions) -> Result<Self> {
         let flags = c_string("clBuildProgram", &flags(&context.device.facts, options))?;
-        let program = Self { handle: Self::create(context, code)?, context: context.clone() };
+        let (parameters, code) = match code {
+            Code::Binary(bytes) if options.describes_parameters => {
+                let (parameters, binary) = Parameters::split(bytes);
+                (Some(parameters), Code::Binary(binary))
+            }
+            _ => (None, code),
+        };
+        let mut program = Self { handle: Self::create(context, code)?, context: context.clone(), parameters };
         let (handle, device) = (program.handle.0, context.device.id.0);
         // SAFETY: the list holds the context's one device, and without a callback the call is synchronous.
         match unsafe { call!(clBuildProgram(handle, 1, &device, flags.as_ptr(), None, null_mut())) } {
+            Ok(()) if options.describes_parameters => {
+                program.parameters.get_or_insert_with(|| Parameters::query(&program.handle).unwrap_or_default());
+                Ok(program)
+            }
             Ok(()) => Ok(program),
             Err(error) => {
                 // SAFETY: the program is alive, and `Query` passes the room that it has.
@@ -120,7 +136,14 @@ impl Program for ClProgram {
         let (room, out) = (size_of_val(&places), places.as_mut_ptr().cast());
         // SAFETY: the one place has room for the size that the driver stated.
         unsafe { call!(clGetProgramInfo(self.handle.0, CL_PROGRAM_BINARIES, room, out, null_mut())) }?;
-        Ok(binary)
+        Ok(match &self.parameters {
+            Some(parameters) if size > 0 => parameters.before(&binary),
+            _ => binary,
+        })
+    }
+
+    fn parameters(&self, kernel: &str) -> Option<Vec<Declaration>> {
+        self.parameters.as_ref()?.of(kernel)
     }
 }
 

@@ -360,6 +360,9 @@ impl<T> DerefMut for Plain<T> {
     }
 }
 
+/// The name of the one field that a [`Plain`] is described with.
+pub(crate) const PLAIN_FIELD: &str = "<words>";
+
 // SAFETY: any bytes are a `Pod`, which has no padding. It is described as a struct with one hidden array of words.
 unsafe impl<T: bytemuck::Pod + Send + Sync> DeviceCopy for Plain<T> {
     const ZEROABLE: bool = true;
@@ -367,7 +370,7 @@ unsafe impl<T: bytemuck::Pod + Send + Sync> DeviceCopy for Plain<T> {
 
     fn device_type() -> Type {
         use falx_compiler::types::Variant;
-        const VARIANT: Variant = Variant { name: "Plain", discriminant: 0, fields: &["<words>"] };
+        const VARIANT: Variant = Variant { name: "Plain", discriminant: 0, fields: &[PLAIN_FIELD] };
         let declaration =
             &Declaration { name: "Plain", is_enum: false, derives_eq: false, derives_ord: false, variants: &[VARIANT] };
         let ty = Type::Array(Arc::new(Type::Scalar(Scalar::unsigned_of(Self::UNIT))), Self::LEAVES);

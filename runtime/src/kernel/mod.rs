@@ -27,6 +27,7 @@ pub use atomic::{Atomic, AtomicInteger, AtomicNumber};
 pub(crate) use batch::Open as OpenBatch;
 pub use closure::{Kernel, KernelRef};
 pub use collective::Collective;
+pub(crate) use data::PLAIN_FIELD;
 pub use data::{DeviceCopy, Plain};
 pub(crate) use device::forget_builds;
 pub use explain::{Check, Explanation};

@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::fmt;
 
+use falx_compiler::types::Type;
 use falx_plugin::{ImageDesc, ImageExtent};
 use falx_spirv::{DataType, Scalar};
 use smallvec::SmallVec;
@@ -18,7 +19,7 @@ use crate::{Buffer, DeviceCopy, Local};
 /// |---|---|
 /// | `global T *`, `constant T *` | `&Buffer<T>`, or `&mut Buffer<T>` if the kernel writes it |
 /// | `local T *` | [`Local<T>`] or `&mut` to one; its contents start undefined |
-/// | `int`, `float4`, a struct | `i32`, `[f32; 4]`, a `#[repr(C)]` [`DeviceCopy`] type of that size |
+/// | `int`, `float4`, a struct | `i32`, `[f32; 4]`, a `#[repr(C)]` [`DeviceCopy`] type with the same fields |
 /// | `read_only image2d_t`, `write_only image3d_t` | `&Image<T>`, `&mut Image<T>` |
 /// | `sampler_t` | [`Sampler`] |
 pub struct Argument<'a>(pub(super) Kind<'a>);
@@ -38,6 +39,8 @@ pub(super) struct Element {
     pub ty: DataType,
     /// Unlike OpenCL's vectors of three, Rust's arrays have no padding.
     pub size: usize,
+    pub id: TypeId,
+    pub describe: fn() -> Type,
 }
 
 impl Element {
@@ -51,7 +54,8 @@ impl Element {
             .or_else(|| integers::<T, u32, i32>())
             .or_else(|| integers::<T, u64, i64>())
             .or_else(|| integers::<T, usize, isize>());
-        Self { ty: ty.unwrap_or(DataType::Aggregate(size_of::<T>() as u64)), size: size_of::<T>() }
+        let ty = ty.unwrap_or(DataType::Aggregate(size_of::<T>() as u64));
+        Self { ty, size: size_of::<T>(), id: TypeId::of::<T>(), describe: T::device_type }
     }
 }
 
@@ -78,10 +82,10 @@ fn numbers<T: 'static, S: 'static>(scalar: Scalar) -> Option<DataType> {
 }
 
 impl Argument<'_> {
-    /// This buffer or local memory with its element type left unchecked, as for a `void *`.
+    /// This argument with its type left unchecked, as for a `void *`. A value must still have the parameter's size.
     #[must_use]
     pub fn untyped(mut self) -> Self {
-        if let Kind::Buffer(_, element) | Kind::Local(_, element) = &mut self.0 {
+        if let Kind::Buffer(_, element) | Kind::Local(_, element) | Kind::Value(_, element) = &mut self.0 {
             element.ty = DataType::Opaque;
         }
         self
@@ -155,6 +159,7 @@ impl fmt::Display for Argument<'_> {
             Kind::Image(used, desc) => {
                 write!(f, "{} {}-D image", borrow(used), if let ImageExtent::Flat(_) = desc.extent { 2 } else { 3 })
             }
+            Kind::Value(bytes, Element { ty: DataType::Opaque, .. }) => write!(f, "a value of {} bytes", bytes.len()),
             Kind::Value(_, element) => write!(f, "{}", element.ty),
             Kind::Local(_, element) => write!(f, "local memory of {}", element.ty),
             Kind::Sampler(_) => f.write_str("a sampler"),

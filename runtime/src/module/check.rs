@@ -1,17 +1,18 @@
 //! Holds a launch's arguments against the kernel's parameters and the device's limits.
 
 use falx_plugin::{Addressing, ImageExtent};
-use falx_spirv::{Access as ImageAccess, DataType, ImageShape, Parameter, ParameterKind, Space};
+use falx_spirv::{Access as ImageAccess, DataType, ImageShape, Parameter, ParameterKind, Scalar, Space};
 
 use super::argument::{Element, Kind};
+use super::fields::first_difference;
 use super::image::check_extent;
+use super::kernel::Built;
 use super::{Argument, ModuleKernel};
 use crate::seam::Access;
 use crate::{Device, Error, Limit, Result};
 
 /// Refuses arguments whose number, kinds, sizes or types are not those of the parameters.
-pub(super) fn signature(kernel: &ModuleKernel, arguments: &[Argument<'_>]) -> Result<()> {
-    let (name, Some(parameters)) = (kernel.name(), kernel.parameters()) else { return Ok(()) };
+pub(super) fn signature(name: &str, parameters: &[Parameter], arguments: &[Argument<'_>]) -> Result<()> {
     if parameters.len() != arguments.len() {
         let kinds = parameters.iter().map(|parameter| parameter.kind.to_string()).collect::<Vec<_>>().join(", ");
         let (wanted, given) = (parameters.len(), arguments.len());
@@ -27,7 +28,6 @@ pub(super) fn signature(kernel: &ModuleKernel, arguments: &[Argument<'_>]) -> Re
     else {
         return Ok(());
     };
-    let label = parameter.name.as_ref().map(|name| format!(" (`{name}`)")).unwrap_or_default();
     let written = match (parameter.kind, &argument.0) {
         (ParameterKind::Pointer { is_written: true, .. }, Kind::Buffer(used, _)) if used.access == Access::Read => {
             "; the kernel writes it, so pass `&mut`"
@@ -35,16 +35,60 @@ pub(super) fn signature(kernel: &ModuleKernel, arguments: &[Argument<'_>]) -> Re
         _ => "",
     };
     Err(Error::InvalidArgument(format!(
-        "parameter {index}{label} of `{name}` is of type {}, but the argument is {argument}{written}",
+        "{} is of type {}, but the argument is {argument}{written}",
+        label(name, index, parameter),
         parameter.kind
     )))
 }
 
+fn label(kernel: &str, index: usize, parameter: &Parameter) -> String {
+    let name = parameter.name.as_ref().map(|name| format!(" (`{name}`)")).unwrap_or_default();
+    format!("parameter {index}{name} of `{kernel}`")
+}
+
+/// Where a parameter or its argument is a struct, refuses one whose numbers are of other types or in other places.
+pub(super) fn fields(
+    kernel: &ModuleKernel,
+    built: &Built,
+    parameters: &[Parameter],
+    arguments: &[Argument<'_>],
+) -> Result<()> {
+    for (index, (parameter, argument)) in parameters.iter().zip(arguments).enumerate() {
+        let (ParameterKind::Value(wanted) | ParameterKind::Pointer { element: wanted, .. }) = parameter.kind else {
+            continue;
+        };
+        let (Kind::Value(_, given) | Kind::Buffer(_, given) | Kind::Local(_, given)) = &argument.0 else { continue };
+        let size = match (wanted, given.ty) {
+            (_, DataType::Opaque) | (DataType::Scalar(Scalar::Int(8)), _) => continue,
+            (DataType::Aggregate(_), _) | (_, DataType::Aggregate(_)) => wanted.size().unwrap_or(0),
+            _ => continue,
+        };
+        let mut matched = built.matched.lock();
+        if matched.contains(&(index, given.id)) {
+            continue;
+        }
+        if let Some((field, found)) = first_difference(&kernel.fields(index, wanted), size, &(given.describe)()) {
+            return Err(Error::InvalidArgument(format!(
+                "{} has {} at byte {}, but the argument has {found} there; if that is meant, pass it `untyped`",
+                label(kernel.name(), index, parameter),
+                field.ty,
+                field.offset
+            )));
+        }
+        matched.push((index, given.id));
+    }
+    Ok(())
+}
+
 fn fits(parameter: ParameterKind, argument: &Kind<'_>) -> bool {
     match (parameter, argument) {
+        // The driver could not tell what the source means by this type.
+        (ParameterKind::Value(DataType::Opaque), argument) => !matches!(argument, Kind::Buffer(..) | Kind::Local(..)),
         (ParameterKind::Value(wanted), Kind::Value(_, given)) => match (wanted, given.ty) {
             (DataType::Vector(lane, 3), given) if given == DataType::Vector(lane, 4) => true,
-            (DataType::Aggregate(_), _) | (_, DataType::Aggregate(_)) => wanted.size() == Some(given.size as u64),
+            (DataType::Aggregate(_), _) | (_, DataType::Aggregate(_) | DataType::Opaque) => {
+                wanted.size() == Some(given.size as u64)
+            }
             (_, given) => wanted == given,
         },
         (ParameterKind::Pointer { space: Space::Local, element, .. }, argument) => {

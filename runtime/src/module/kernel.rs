@@ -1,12 +1,13 @@
 //! One kernel of a module, and what devices know of it.
 
+use std::any::TypeId;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use falx_devicelib::Report;
 use falx_plugin::SubGroupShape;
-use falx_spirv::Parameter;
+use falx_spirv::{DataType, Field, Parameter};
 use parking_lot::Mutex;
 
 use super::{Module, Sampler};
@@ -25,8 +26,17 @@ struct Inner {
     name: String,
     signature: Option<falx_spirv::Kernel>,
     /// Locked while building, and before the module's own lock.
-    built: Mutex<Vec<(TargetId, DeviceKernel)>>,
+    built: Mutex<Vec<(TargetId, Arc<Built>)>>,
     samplers: Mutex<HashMap<(TargetId, Sampler), DeviceSampler>>,
+}
+
+/// A kernel on one device.
+pub(super) struct Built {
+    pub kernel: DeviceKernel,
+    /// The parameters of a kernel that comes from source.
+    pub declared: Option<Vec<Parameter>>,
+    /// The parameters, by index, whose fields have been found to be those of a Rust type.
+    pub matched: Mutex<Vec<(usize, TypeId)>>,
 }
 
 impl ModuleKernel {
@@ -47,12 +57,12 @@ impl ModuleKernel {
 
     /// The kernel's limits and needs on the queue's device.
     pub fn facts(&self, queue: &Queue) -> Result<KernelFacts> {
-        Ok(*self.on(queue)?.facts())
+        Ok(*self.on(queue)?.kernel.facts())
     }
 
     /// The path that each device library of the kernel's module takes on the queue's device, and why.
     pub fn libraries(&self, queue: &Queue) -> Result<Report> {
-        Ok(self.on(queue)?.libraries().clone())
+        Ok(self.on(queue)?.kernel.libraries().clone())
     }
 
     /// The size and number of the sub-groups in a work-group of 1 to 3 dimensions.
@@ -60,7 +70,7 @@ impl ModuleKernel {
     /// # Errors
     /// [`Error::Unsupported`](crate::Error::Unsupported) on a device without native sub-groups.
     pub fn sub_group_shape(&self, queue: &Queue, group: &[usize]) -> Result<SubGroupShape> {
-        self.on(queue)?.sub_group_shape(group)
+        self.on(queue)?.kernel.sub_group_shape(group)
     }
 
     /// The size of a 1-D work-group that has `count` sub-groups; `None` if that is too large.
@@ -68,15 +78,22 @@ impl ModuleKernel {
     /// # Errors
     /// [`Error::Unsupported`](crate::Error::Unsupported) on a device without native sub-groups.
     pub fn group_size_for_sub_groups(&self, queue: &Queue, count: usize) -> Result<Option<usize>> {
-        self.on(queue)?.group_size_for_sub_groups(count)
+        self.on(queue)?.kernel.group_size_for_sub_groups(count)
     }
 
-    pub(super) fn on(&self, queue: &Queue) -> Result<DeviceKernel> {
+    /// The numbers in the parameter `index`, whose value or element is a `ty`.
+    pub(super) fn fields(&self, index: usize, ty: DataType) -> Vec<Field> {
+        self.0.module.spirv().map_or_else(|| ty.fields(), |module| module.fields(self.name(), index))
+    }
+
+    pub(super) fn on(&self, queue: &Queue) -> Result<Arc<Built>> {
         let mut built = self.0.built.lock();
         if let Some((_, kernel)) = built.iter().find(|(target, _)| *target == queue.target()) {
             return Ok(kernel.clone());
         }
-        let kernel = self.0.module.program(queue, self.name())?.kernel(self.name())?;
+        let program = self.0.module.program(queue, self.name())?;
+        let (kernel, declared) = (program.kernel(self.name())?, self.0.module.declared(queue, &program, self.name()));
+        let kernel = Arc::new(Built { kernel, declared, matched: Mutex::default() });
         built.push((queue.target(), kernel.clone()));
         Ok(kernel)
     }

@@ -45,13 +45,12 @@ fn grid((global, group): (&[usize], Option<&[usize]>)) -> Result<Grid> {
     Ok(Grid { dimensions: global.len() as u32, global: padded(global), group: group.map(padded) })
 }
 
-/// The alignment that a kernel relies on in a buffer. Without a signature, that of OpenCL's vectors is assumed.
-fn alignment(parameter: Option<ParameterKind>, element: Element) -> usize {
-    match (parameter, element.ty) {
-        (Some(ParameterKind::Pointer { align, .. }), _) => align.min(ALIGNMENT as u64) as usize,
-        (_, DataType::Vector(..)) if element.size.is_power_of_two() => element.size.min(ALIGNMENT),
-        _ => 1,
-    }
+/// The alignment that a kernel relies on in a buffer. Source may cast its pointers unseen, so there the argument's
+/// `element` counts too, if it could be a vector.
+fn alignment(parameter: Option<ParameterKind>, element: Option<Element>) -> usize {
+    let declared = if let Some(ParameterKind::Pointer { align, .. }) = parameter { align as usize } else { 1 };
+    let vector = element.filter(|element| matches!(element.ty, DataType::Vector(..)) && element.size.is_power_of_two());
+    declared.max(vector.map_or(1, |vector| vector.size)).min(ALIGNMENT)
 }
 
 impl Queue {
@@ -65,8 +64,8 @@ impl Queue {
     ///
     /// # Safety
     /// The kernel touches no memory outside its arguments, writes only those that are passed by `&mut`, leaves valid
-    /// values in them, and has no other undefined behaviour. For a module made from source, the arguments also have the
-    /// kinds and sizes of the parameters.
+    /// values in them, and has no other undefined behaviour. Where a driver does not tell the parameters of source,
+    /// the arguments also have their kinds and sizes.
     pub unsafe fn launch<'a>(
         &self,
         kernel: &ModuleKernel,
@@ -85,19 +84,24 @@ impl Queue {
         grid: Grid,
         arguments: &[super::Argument<'_>],
     ) -> Result<Event> {
-        check::signature(kernel, arguments)?;
-        check::limits(self.device(), kernel.parameters(), arguments)?;
         let built = kernel.on(self)?;
+        let parameters = kernel.parameters().or(built.declared.as_deref());
+        if let Some(parameters) = parameters {
+            check::signature(kernel.name(), parameters, arguments)?;
+            check::fields(kernel, &built, parameters, arguments)?;
+        }
+        check::limits(self.device(), parameters, arguments)?;
         // A CPU device works on a vector's own memory, which may be less aligned than OpenCL's wide vectors. Such a
         // buffer goes through an aligned copy.
         let mut copies = Vec::new();
         let mut uses = SmallVec::<[Use<'_>; 8]>::new();
         let mut args = SmallVec::<[Arg; 8]>::new();
         for (index, argument) in arguments.iter().enumerate() {
-            let parameter = kernel.parameters().map(|parameters| parameters[index].kind);
+            let parameter = parameters.map(|parameters| parameters[index].kind);
             if let Kind::Buffer(used, element) = &argument.0
                 && used.storage.bytes() > 0
-                && used.storage.alignment_on(self) < alignment(parameter, *element)
+                && used.storage.alignment_on(self)
+                    < alignment(parameter, kernel.parameters().is_none().then_some(*element))
             {
                 copies.push((uses.len(), *used, Storage::scratch(used.storage.bytes(), ALIGNMENT)));
             }
@@ -121,7 +125,7 @@ impl Queue {
             self.copy_bytes((original.storage, 0), (copy, 0), copy.bytes())?;
             uses[*index].storage = copy;
         }
-        let (name, dispatches) = (kernel.name(), &[Dispatch { kernel: &built, args: &args, grid }]);
+        let (name, dispatches) = (kernel.name(), &[Dispatch { kernel: &built.kernel, args: &args, grid }]);
         let launch = Launch { name, uses: &uses, dispatches, describe: None, epilogue: None, origin: Origin::Program };
         // SAFETY: the kernel was built for this queue, and the rest is checked above or the caller's promise.
         let mut event = unsafe { self.submit(launch) }?;

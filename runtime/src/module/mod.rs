@@ -2,9 +2,11 @@
 
 mod argument;
 mod check;
+mod fields;
 mod image;
 mod kernel;
 mod launch;
+mod source;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -13,7 +15,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use falx_spirv::{MAX_MODULE_BYTES, Scalar, SpecConstant};
+use falx_spirv::{MAX_MODULE_BYTES, Parameter, Scalar, SpecConstant};
 use parking_lot::Mutex;
 
 pub use argument::{Argument, Arguments};
@@ -22,7 +24,7 @@ pub use kernel::ModuleKernel;
 pub use launch::LaunchRange;
 
 use crate::seam::{Program, TargetId};
-use crate::{Error, Queue, Result};
+use crate::{DeviceKind, Driver, Error, Queue, Result};
 
 /// Kernels that were not written in Rust. Cloning is cheap.
 ///
@@ -54,7 +56,7 @@ struct Inner {
 
 enum Code {
     Spirv(Box<falx_spirv::Module>),
-    Source { text: String, flags: String },
+    Source { text: String, flags: String, types: Mutex<HashMap<TargetId, source::Types>> },
 }
 
 impl Module {
@@ -80,10 +82,12 @@ impl Module {
 
     /// OpenCL C for the driver to build, with `flags` in the driver's syntax, such as `-D N=4`.
     ///
-    /// Only the driver reads the source. So the device libraries are not linked, arguments are checked for their number
-    /// alone, and an error in it shows at the first launch.
+    /// Only the driver reads the source. So the device libraries are not linked, and an error in it shows at the first
+    /// launch. Arguments are checked against what the driver tells of the parameters, which is neither a struct's fields
+    /// nor whether a buffer is written.
     pub fn from_source(source: &str, flags: &str) -> Self {
-        Self::new(Code::Source { text: source.trim_start_matches('\u{feff}').into(), flags: flags.into() })
+        let text = source.trim_start_matches('\u{feff}').into();
+        Self::new(Code::Source { text, flags: flags.into(), types: Mutex::default() })
     }
 
     /// Joins SPIR-V modules, so that each can use the functions and variables that the others export.
@@ -127,6 +131,13 @@ impl Module {
         Ok(ModuleKernel::new(self.clone(), name, signature))
     }
 
+    /// The parameters of the kernel `name` in `program`, if the module is source and the driver tells them.
+    fn declared(&self, queue: &Queue, program: &Program, name: &str) -> Option<Vec<Parameter>> {
+        let Code::Source { text, flags, types } = &self.0.code else { return None };
+        let declarations = program.parameters(name)?;
+        Some(types.lock().entry(queue.target()).or_default().resolve(queue, (text, flags), &declarations))
+    }
+
     /// A program that holds the kernel `name`. One build serves all kernels, unless another kernel is what the device
     /// cannot take.
     fn program(&self, queue: &Queue, name: &str) -> Result<Program> {
@@ -134,9 +145,9 @@ impl Module {
         let known = programs.get(&queue.target());
         let whole = match (known, &self.0.code) {
             (Some(Some(program)), _) => return Ok(program.clone()),
-            (Some(None), Code::Spirv(module)) => return queue.build(&module.only_kernel(name)?),
-            (_, Code::Source { text, flags }) => Some(queue.build_source(text, flags)?),
-            (None, Code::Spirv(module)) => match queue.build(module) {
+            (Some(None), Code::Spirv(module)) => return build(queue, &module.only_kernel(name)?),
+            (_, Code::Source { text, flags, .. }) => Some(queue.build_source(text, flags)?),
+            (None, Code::Spirv(module)) => match build(queue, module) {
                 Err(error) if module.kernel_names().count() > 1 => {
                     tracing::debug!(%error, "building the module's kernels one by one");
                     None
@@ -148,6 +159,18 @@ impl Module {
         drop(programs);
         self.program(queue, name)
     }
+}
+
+/// Builds a module in the shape that suits the driver, which Rust kernels are given when they are compiled.
+fn build(queue: &Queue, module: &falx_spirv::Module) -> Result<Program> {
+    let mut module = module.clone();
+    let facts = queue.device().facts();
+    match facts.driver {
+        Driver::Pocl => module.join_barriers()?,
+        Driver::IntelOpenCl if facts.kind == DeviceKind::Cpu => module.vote_on_asserts(falx_devicelib::ASSERT_FAIL)?,
+        _ => {}
+    }
+    queue.build(&module)
 }
 
 impl From<falx_spirv::Module> for Module {

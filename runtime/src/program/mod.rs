@@ -39,6 +39,11 @@ impl Program {
         DeviceKernel::new(self.clone(), self.0.driver.kernel(&name)?)
     }
 
+    /// What source declares of a kernel's parameters, if the driver tells.
+    pub fn parameters(&self, kernel: &str) -> Option<Vec<falx_plugin::Declaration>> {
+        self.0.driver.parameters(kernel)
+    }
+
     /// Which path each device library took, and why.
     pub fn libraries(&self) -> &Report {
         &self.0.libraries
@@ -126,7 +131,7 @@ impl Queue {
     pub(crate) fn build_source(&self, source: &str, flags: &str) -> Result<Program> {
         let device = self.opened().filter(|device| device.facts.opencl_c_version.is_some());
         let device = device.ok_or_else(|| self.device().unsupported("OpenCL C source"))?.clone();
-        let options = BuildOptions { extra: flags.into(), ..float_options(&device.facts) };
+        let options = BuildOptions { extra: flags.into(), describes_parameters: true, ..float_options(&device.facts) };
         let driver = self.build_code(&device, Code::OpenClC(source), &options)?;
         let libraries = Report::default();
         Ok(Program(Arc::new(Built {

@@ -4,7 +4,7 @@ use rspirv::spirv::{Decoration, FPFastMathMode, FPRoundingMode, Op};
 
 use super::function::Writer;
 use super::types::Number;
-use super::{Dialect, refuse};
+use super::{Dialect, overflow, refuse};
 use crate::ir::{Inst, Type};
 use crate::{Result, Scalar};
 
@@ -131,6 +131,11 @@ impl Writer<'_, '_> {
     }
 
     fn compare(&mut self, inst: &Inst, sign: Sign, test: &str) -> Result<()> {
+        if let Some(bits) = overflow::by_bits(inst.op).filter(|_| self.overflow_tests.contains(&inst.id))
+            && let (_, number @ Number { lanes: 1, .. }) = self.numeric(inst, 0)?
+        {
+            return self.formula(inst, Unsigned, &format!("({bits} >> {}) & 1", number.lane.bits() - 1));
+        }
         let (test, result) = (self.fill(inst, sign, test)?, self.unit.number(inst.ty)?);
         self.define(inst, if result.is_vector() { result.convert(&test) } else { test })
     }
@@ -194,6 +199,9 @@ fn comparison(op: Op) -> Option<(Sign, &'static str)> {
         Op::SignBitSet => "signbit($0)",
         _ => return None,
     };
-    let is_signed = matches!(op, Op::SLessThan | Op::SLessThanEqual | Op::SGreaterThan | Op::SGreaterThanEqual);
-    Some((if is_signed { Signed } else { Unsigned }, test))
+    Some((if is_signed_order(op) { Signed } else { Unsigned }, test))
+}
+
+pub(super) fn is_signed_order(op: Op) -> bool {
+    matches!(op, Op::SLessThan | Op::SLessThanEqual | Op::SGreaterThan | Op::SGreaterThanEqual)
 }

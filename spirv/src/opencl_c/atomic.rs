@@ -5,7 +5,7 @@ use rspirv::spirv::{MemorySemantics, Op, Scope};
 use super::function::Writer;
 use super::types::Number;
 use super::{Dialect, refuse};
-use crate::features::is_integer_atomic;
+use crate::features::is_atomic;
 use crate::ir::{Id, Inst};
 use crate::{Result, Scalar, Space};
 
@@ -20,9 +20,7 @@ impl Writer<'_, '_> {
     pub fn atomic(&mut self, inst: &Inst) -> Option<Result<()>> {
         match inst.op {
             Op::MemoryBarrier => self.fence(inst.arg(0), self.fence_flags(inst.arg(1))),
-            Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT => return Some(self.ordered(inst)),
-            Op::AtomicFlagTestAndSet | Op::AtomicFlagClear => return Some(self.ordered(inst)),
-            op => return is_integer_atomic(op).then(|| self.ordered(inst)),
+            op => return is_atomic(op).then(|| self.ordered(inst)),
         }
         Some(Ok(()))
     }

@@ -6,11 +6,12 @@ use std::fmt::{self, Write};
 use rspirv::spirv::{ExecutionMode, FunctionParameterAttribute as Attribute, Op, OpenclStd100Op, StorageClass};
 
 use super::constant::literal;
+use super::spaces::Openness;
 use super::types::Number;
-use super::{Unit, blame, kernel_name, refuse, spaces};
+use super::{Unit, blame, kernel_name, overflow, refuse, spaces};
 use crate::error::invalid;
 use crate::ir::{Arg, Block, Entry, Function, Id, Inst, Layout, Type};
-use crate::{Result, Scalar, Space};
+use crate::{Error, Result, Scalar, Space};
 
 /// A SPIR-V value in the C.
 #[derive(Clone)]
@@ -45,7 +46,10 @@ impl fmt::Display for Value {
 pub(super) struct Writer<'u, 'm> {
     pub unit: &'u mut Unit<'m>,
     pub defs: HashMap<Id, &'m Inst>,
-    values: HashMap<Id, Value>,
+    pub values: HashMap<Id, Value>,
+    /// Which pointers carry a tag, if any do.
+    pub tags: Option<Openness>,
+    pub overflow_tests: HashSet<Id>,
     spaces: HashMap<Id, Space>,
     labels: HashMap<Id, usize>,
     /// For each edge, the phis at its end and the value that each takes.
@@ -60,11 +64,30 @@ pub(super) struct Writer<'u, 'm> {
 
 /// Appends the translation of `function` to `code`.
 pub(super) fn write<'m>(unit: &mut Unit<'m>, function: &'m Function, code: &mut String) -> Result<()> {
+    let (module, openness) = (unit.module, Openness::of(unit.module));
+    let has_open = || function.instructions().any(|inst| openness.is_open(module, inst.ty));
+    match spaces::infer(module, function).and_then(|spaces| write_as(unit, function, spaces, None, code)) {
+        Err(Error::Untranslatable { .. }) if has_open() && openness.allows_tags(module) => {
+            write_as(unit, function, HashMap::new(), Some(openness), code)
+        }
+        outcome => outcome,
+    }
+}
+
+fn write_as<'m>(
+    unit: &mut Unit<'m>,
+    function: &'m Function,
+    spaces: HashMap<Id, Space>,
+    tags: Option<Openness>,
+    code: &mut String,
+) -> Result<()> {
     let module = unit.module;
     let mut writer = Writer {
         defs: function.instructions().map(|inst| (inst.id, inst)).collect(),
         values: HashMap::new(),
-        spaces: spaces::infer(module, function)?,
+        tags,
+        overflow_tests: if unit.hides_overflow { overflow::tests(function) } else { HashSet::new() },
+        spaces,
         labels: function.blocks.iter().enumerate().map(|(index, block)| (block.label, index)).collect(),
         edges: HashMap::new(),
         carriers: HashMap::new(),
@@ -159,6 +182,7 @@ impl<'m> Writer<'_, 'm> {
     pub fn space_of(&self, inst: &Inst) -> Option<Space> {
         match (self.spaces.get(&inst.id), self.ty(inst.ty)) {
             (Some(space), _) => Some(*space),
+            _ if self.is_tagged(inst.ty) => Some(Space::Global),
             (_, Type::Pointer(StorageClass::CrossWorkgroup, _)) if inst.op == Op::Variable => Some(Space::Constant),
             (_, Type::Pointer(class, _)) => Space::of(class),
             _ => None,
@@ -238,10 +262,16 @@ impl Writer<'_, '_> {
         Ok(format!("{space} {constness}{element} *{restriction}{name}"))
     }
 
+    /// A variable for the result of `inst`, which any part of the function can set.
+    pub fn carrier(&mut self, inst: &Inst) -> Result<String> {
+        let (ty, name) = (self.type_of(inst)?, self.fresh_name("p"));
+        self.declare(declarator(&ty, &name));
+        Ok(name)
+    }
+
     fn carry_phis(&mut self, block: &Block) -> Result<()> {
         for phi in block.phis().filter(|phi| phi.args.len() > 2) {
-            let (ty, name) = (self.type_of(phi)?, self.fresh_name("p"));
-            self.declare(declarator(&ty, &name));
+            let name = self.carrier(phi)?;
             self.carriers.insert(phi.id, name);
             phi.incoming()
                 .for_each(|(value, from)| self.edges.entry((from, block.label)).or_default().push((phi.id, value)));
@@ -345,8 +375,12 @@ impl Writer<'_, '_> {
         Ok(())
     }
 
-    /// Offers `inst` to each family of instructions. One that does not know it returns `None`.
     fn operation(&mut self, inst: &Inst) -> Result<()> {
+        self.tagged(inst).unwrap_or_else(|| self.plain_operation(inst))
+    }
+
+    /// Offers `inst` to each family of instructions. One that does not know it returns `None`.
+    pub fn plain_operation(&mut self, inst: &Inst) -> Result<()> {
         let families =
             [Self::memory, Self::arithmetic, Self::composite, Self::library, Self::atomic, Self::group, Self::image];
         families

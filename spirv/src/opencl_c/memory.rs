@@ -3,6 +3,7 @@
 use rspirv::spirv::{Decoration, MemoryAccess, MemorySemantics, Op, StorageClass};
 
 use super::function::{Form, Value, Writer};
+use super::tagged::with_tag;
 use super::types::{Number, storage};
 use super::{Unit, refuse};
 use crate::ir::{Id, Inst, Layout, Type};
@@ -119,7 +120,9 @@ impl Writer<'_, '_> {
             Some(StorageClass::Workgroup) => self.variable(inst, "local "),
             Some(StorageClass::Input) => self.built_in(inst),
             Some(StorageClass::UniformConstant | StorageClass::CrossWorkgroup) => {
-                let text = format!("(({}){})", self.type_of(inst)?, self.unit.table(inst.id)?);
+                let table = self.unit.table(inst.id)?;
+                let address = if self.is_tagged(inst.ty) { with_tag(&table, Space::Constant) } else { table };
+                let text = format!("(({}){address})", self.type_of(inst)?);
                 self.alias(inst, text, Form::Plain);
                 Ok(())
             }
@@ -217,7 +220,9 @@ impl Writer<'_, '_> {
         }
         let content = self.content(place, inst.ty, self.space_of(inst))?;
         match self.ty(inst.ty) {
-            Type::Pointer(StorageClass::Generic, _) if matches!(place.space, Space::Global | Space::Local) => {
+            Type::Pointer(StorageClass::Generic, _)
+                if self.tags.is_none() && matches!(place.space, Space::Global | Space::Local) =>
+            {
                 refuse("a generic pointer is loaded from shared memory, so its address space is unknown")
             }
             Type::Pointer(..) => self.define(inst, format_args!("({ty}){content}")),

@@ -3,7 +3,7 @@
 //! Each instruction becomes one statement, and each branch a `goto`; the driver's optimiser finds the loops again.
 //! Integers are unsigned, so they wrap. Structs and arrays are blocks of bytes at offsets worked out here, and memory is
 //! reached through `may_alias` types, so it can be reinterpreted freely. Generic pointers get the one space that they
-//! can point to. What has no equivalent is an [`Error::Untranslatable`].
+//! can point to, or else carry it in a tag. What has no equivalent is an [`Error::Untranslatable`].
 
 mod arithmetic;
 mod atomic;
@@ -14,9 +14,11 @@ mod group;
 mod image;
 mod library;
 mod memory;
+mod overflow;
 mod prepare;
 mod printf;
 mod spaces;
+mod tagged;
 mod types;
 
 use std::collections::{HashMap, HashSet};
@@ -84,6 +86,8 @@ struct Unit<'m> {
     module: &'m Module,
     dialect: Dialect,
     has_half: bool,
+    /// Whether the driver must not see which comparisons test for [overflow].
+    hides_overflow: bool,
     /// Types, tables and helper functions, each after those that it uses.
     prelude: String,
     declared: HashSet<String>,
@@ -104,6 +108,7 @@ impl<'m> Unit<'m> {
             module,
             dialect,
             has_half: features.contains(&Feature::F16),
+            hides_overflow: dialect == Dialect::Nvidia && module.may_loop(),
             prelude: String::new(),
             declared: HashSet::new(),
             names: HashMap::new(),

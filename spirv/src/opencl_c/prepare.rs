@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use rspirv::spirv::{FunctionParameterAttribute as Attribute, Op, Scope};
+use rspirv::spirv::{FunctionParameterAttribute as Attribute, Op};
 
 use super::spaces::Openness;
-use crate::inline::Inliner;
 use crate::ir::{Function, Id, Inst, Module, Type};
 use crate::{Error, Result};
 
@@ -22,16 +21,9 @@ pub(super) fn prepare(module: &Module) -> Result<Module> {
     inlined.extend(module.functions_reaching(|inst| {
         openness.is_open(&module, inst.ty)
             || module.has_attribute(inst.id, Attribute::ByVal)
-            || (inst.op != Op::ControlBarrier && module.group_scope(inst) == Some(Scope::Workgroup))
+            || (inst.op != Op::ControlBarrier && module.is_group_wide(inst))
     }));
-    let mut inliner = Inliner::new(&module, &inlined);
-    for index in 0..module.entries.len() {
-        let source = module.functions[&module.entries[index].function].clone();
-        let kernel = inliner.flatten(&mut module, &source, &[])?;
-        module.entries[index].function = kernel.def.id;
-        module.functions.insert(kernel.def.id, kernel);
-    }
-    module.strip();
+    module.flatten_kernels(&inlined, |_, _, _| ())?;
     let mut functions = std::mem::take(&mut module.functions);
     for function in functions.values_mut() {
         forward_handles(&module, function);

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rspirv::spirv::{Op, StorageClass};
+use rspirv::spirv::{Decoration, Op, StorageClass};
 
 use super::{blame, refuse};
 use crate::ir::{Function, Id, Inst, Module, Type};
@@ -15,13 +15,30 @@ use crate::{Result, Space};
 #[derive(Clone, Copy)]
 pub(super) struct Openness {
     /// Global variables become constant tables, so a pointer to global memory may be a constant one.
-    has_tables: bool,
+    pub has_tables: bool,
 }
 
 impl Openness {
     pub fn of(module: &Module) -> Self {
         let is_table = |inst: &Inst| module.globals.variable_class(inst.id) == Some(StorageClass::CrossWorkgroup);
         Openness { has_tables: module.globals.iter().any(is_table) }
+    }
+
+    /// Whether open pointers can carry [tags](super::tagged). No table can hold one, and with them it is unknown which
+    /// stores go to a table, so there must be none that may.
+    pub fn allows_tags(self, module: &Module) -> bool {
+        let is_writable = |inst: &Inst| {
+            module.globals.variable_class(inst.id) == Some(StorageClass::CrossWorkgroup)
+                && !module.is_decorated(inst.id, Decoration::Constant)
+        };
+        !module.globals.iter().any(is_writable) && !self.is_in_tables(module)
+    }
+
+    /// Whether a constant holds an open pointer.
+    fn is_in_tables(self, module: &Module) -> bool {
+        let is_open = |part: &Inst| self.is_open(module, part.ty) && !matches!(part.op, Op::ConstantNull | Op::Undef);
+        let constants = module.globals.iter().filter(|inst| inst.ty != Id::NONE && inst.op != Op::SpecConstantOp);
+        constants.flat_map(|inst| inst.ids_from(0)).any(|part| module.globals.get(part).is_some_and(is_open))
     }
 
     pub fn is_open(self, module: &Module, ty: Id) -> bool {
@@ -131,7 +148,7 @@ impl<'m> Classes<'m> {
         match (self.root(a), self.root(b)) {
             (a, b) if a == b => {}
             (Node::Known(a), Node::Known(b)) => {
-                return refuse(format!("a generic pointer may point to {a} or to {b} memory"));
+                return refuse(format!("a pointer may point to {a} or to {b} memory"));
             }
             (root @ Node::Known(_), other) | (other, root) => drop(self.parents.insert(other, root)),
         }
@@ -241,17 +258,7 @@ impl<'m> Classes<'m> {
 
     /// An access to unknown memory may reach any member, and tables hold pointers to other tables.
     fn join_memory(&mut self) -> Result<()> {
-        let globals = &self.module.globals;
-        let holds_open = |inst: &Inst| {
-            inst.ty != Id::NONE
-                && inst.op != Op::SpecConstantOp
-                && inst.ids_from(0).any(|part| {
-                    globals
-                        .get(part)
-                        .is_some_and(|part| self.is_open(part.ty) && !matches!(part.op, Op::ConstantNull | Op::Undef))
-                })
-        };
-        if globals.iter().any(holds_open) {
+        if self.openness.is_in_tables(self.module) {
             self.uses_memory = true;
             self.join(Node::Memory, Node::Known(Space::Constant))?;
         }

@@ -1,5 +1,6 @@
 //! From bytes to a checked [`Module`].
 
+mod bit_reverse;
 mod check;
 mod decode;
 #[cfg(any(feature = "spirv-tools", feature = "spirv-tools-installed"))]
@@ -141,7 +142,8 @@ impl Reader {
         let unknown = |what, word| Error::Unsupported(format!("unknown {what} {word}"));
         match inst.op {
             Op::Capability => match Capability::from_u32(inst.word(0)) {
-                Some(Capability::Shader) => return Err(Error::Shader),
+                // llvm-spirv declares these for `OpBitReverse`. A real shader shows by its memory model.
+                Some(Capability::Shader | Capability::Matrix) => {}
                 Some(capability) => drop(module.capabilities.insert(capability)),
                 None => return Err(unknown("capability", inst.word(0))),
             },
@@ -257,6 +259,7 @@ impl Reader {
         self.module.functions.values_mut().for_each(crate::cfg::sort);
         check::check(&self.module)?;
         self.module.separate_edges();
+        bit_reverse::expand(&mut self.module)?;
         Ok(self.module)
     }
 }

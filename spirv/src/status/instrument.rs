@@ -37,7 +37,7 @@ pub fn instrument(module: &mut Module, guard: Guard) -> Result<bool> {
     let stop = imports.iter().find(|(_, name)| **name == STOP).map(|(id, _)| *id);
     let mut inlined = &fallible | &module.kernel_bodies();
     if stop.is_some() {
-        inlined.extend(module.functions_reaching(|inst| module.group_scope(inst) == Some(Scope::Workgroup)));
+        inlined.extend(module.functions_reaching(|inst| module.is_group_wide(inst)));
     }
     let mut inliner = Inliner::new(module, &inlined);
     let hidden = {
@@ -105,12 +105,12 @@ fn imports(module: &mut Module) -> Result<HashMap<Id, &'static str>> {
 
 fn define_stop(module: &mut Module, kernel: &mut Function, stop: Id) {
     let is_stop = |inst: &Inst| inst.callee() == Some(stop);
-    let is_sync = |inst: &Inst| module.group_scope(inst) == Some(Scope::Workgroup);
+    let is_sync = |inst: &Inst| module.is_group_wide(inst);
     // What follows a call that never returns is unknown: the others may still have barriers ahead.
     let stopping = kernel.blocks.iter().filter(|block| block.insts.iter().any(is_stop)).map(|block| block.label);
     let mut ahead = cfg::post_order(&kernel.blocks, stopping).into_iter().flat_map(|index| &kernel.blocks[index].insts);
     if kernel.body().any(is_sync) && ahead.any(|inst| is_sync(inst) || inst.op == Op::Unreachable) {
-        return rendezvous::rewrite(module, kernel, stop);
+        return rendezvous::rewrite(module, kernel, stop, rendezvous::Keep::Anywhere);
     }
     for block in &mut kernel.blocks {
         if let Some(position) = block.insts.iter().position(is_stop) {

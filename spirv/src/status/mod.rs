@@ -14,9 +14,11 @@
 //! | `global ulong *__falx_values(void)` | the record, which starts with [`VALUE_WORDS`] words of the kernel's own |
 //! | `void __falx_stop(void)` | ends this work-item, without leaving its group waiting at a barrier |
 
+mod barriers;
 mod instrument;
 mod record;
 mod rendezvous;
+mod vote;
 
 use std::num::NonZeroU16;
 

@@ -14,25 +14,37 @@
 //! Work-group collectives get such a meeting before them. Sub-group collectives do not: one that a stopped work-item
 //! would have joined gives the others an undefined value, in a launch that has already failed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rspirv::spirv::{MemoryAccess, MemorySemantics, Op, Scope, StorageClass};
 
 use crate::builder::{Builder, Value};
-use crate::cfg;
+use crate::cfg::{self, Dominators};
 use crate::ir::{Arg, Block, Function, Id, Inst, Module};
 
 const DONE: u64 = 0;
 
-pub(super) fn rewrite(module: &mut Module, kernel: &mut Function, stop: Id) {
+/// Where the values that are used after a meeting are kept.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Keep {
+    Anywhere,
+    /// PoCL copies each value in a register out and in again at every barrier, which can take 50 times as long.
+    InMemory,
+}
+
+/// `stop` is the function whose call ends a work-item, or [`Id::NONE`].
+pub(super) fn rewrite(module: &mut Module, kernel: &mut Function, stop: Id, keep: Keep) {
     let mut b = Builder::new(module);
     demote_phis(&mut b, kernel);
-    meet(&mut b, kernel, stop);
-    demote_values(&mut b, kernel);
+    let (dispatch, state) = meet(&mut b, kernel, stop);
+    demote_values(&mut b, kernel, keep);
+    cfg::sort(kernel);
+    untangle(&mut b, kernel, dispatch, state);
     cfg::sort(kernel);
 }
 
-fn meet(b: &mut Builder<'_>, kernel: &mut Function, stop: Id) {
+/// Returns the block that goes on from the state, and the state's variable.
+fn meet(b: &mut Builder<'_>, kernel: &mut Function, stop: Id) -> (Id, Value) {
     let [done, one] = [DONE, 1].map(|value| b.int(32, value));
     let [dispatch, meeting, exit] = [(); 3].map(|()| b.module.fresh_id());
     let order = MemorySemantics::SEQUENTIALLY_CONSISTENT
@@ -45,9 +57,7 @@ fn meet(b: &mut Builder<'_>, kernel: &mut Function, stop: Id) {
     b.module.push_global(Inst::new(Op::Variable, failed.ty, failed.id, [Arg::Word(StorageClass::Workgroup as u32)]));
     // Were it not volatile, LLVM would see that each work-item sets it before reading it, and make it private.
     let volatile = Arg::Word(MemoryAccess::VOLATILE.bits());
-    let set_failed = |b: &mut Builder<'_>, value: Value| {
-        b.push(Inst::new(Op::Store, Id::NONE, Id::NONE, [Arg::Id(failed.id), Arg::Id(value.id), volatile]));
-    };
+    let set_failed = |b: &mut Builder<'_>, value: Value| store_volatile(b, failed, value);
     let leave_for = |b: &mut Builder<'_>, next: u64| {
         let next = b.int(32, next);
         b.store(state, next);
@@ -69,7 +79,7 @@ fn meet(b: &mut Builder<'_>, kernel: &mut Function, stop: Id) {
                 b.fresh_block();
             } else if inst.op == Op::Return {
                 leave_for(b, DONE);
-            } else if b.module.group_scope(&inst) == Some(Scope::Workgroup) {
+            } else if b.module.is_group_wide(&inst) {
                 leave_for(b, resumes.len() as u64 + 1);
                 resumes.push(b.fresh_block());
                 if inst.op != Op::ControlBarrier {
@@ -94,10 +104,53 @@ fn meet(b: &mut Builder<'_>, kernel: &mut Function, stop: Id) {
     b.start(dispatch);
     let head = [b.load(state).id, resumes[0]].map(Arg::Id);
     let cases = (1..).zip(&resumes).skip(1).flat_map(|(state, label)| [Arg::Word(state), Arg::Id(*label)]);
-    b.push(Inst::new(Op::Switch, Id::NONE, Id::NONE, head.into_iter().chain(cases)));
+    // One that has returned too early, which OpenCL forbids and programs do, must not start again.
+    let idle = [Arg::Word(DONE as u32), Arg::Id(meeting)];
+    b.push(Inst::new(Op::Switch, Id::NONE, Id::NONE, head.into_iter().chain(cases).chain(idle)));
     b.start(exit);
     b.effect(Op::Return, &[]);
     kernel.blocks = b.take_blocks();
+    (dispatch, state)
+}
+
+/// A loop that may pass by its barrier now has a second entry, on which PoCL's compiler recurses without end. If there
+/// is one, every loop becomes a state too, to which a work-item goes without meeting the others.
+fn untangle(b: &mut Builder<'_>, kernel: &mut Function, dispatch: Id, state: Value) {
+    let dominators = Dominators::new(&kernel.blocks);
+    let mut edges =
+        dominators.predecessors.iter().enumerate().flat_map(|(to, all)| all.iter().map(move |from| (*from, to)));
+    if edges.all(|(from, to)| from < to || dominators.dominates(to, from)) {
+        return;
+    }
+    let (inner, mut detours) = (b.module.fresh_id(), BTreeMap::new());
+    for (index, block) in kernel.blocks.iter_mut().enumerate() {
+        let leads_back = |label| label != dispatch && dominators.indices.get(&label).is_some_and(|to| *to <= index);
+        if let Some(last) = block.insts.last_mut() {
+            last.map_operands(|id| {
+                if leads_back(id) { *detours.entry(id).or_insert_with(|| b.module.fresh_id()) } else { id }
+            });
+        }
+    }
+    let mut choice = kernel.blocks.remove(dominators.indices[&dispatch]).insts;
+    // The store keeps LLVM from making one loop of the two.
+    b.start(dispatch);
+    let wanted = b.load(state);
+    store_volatile(b, state, wanted);
+    b.effect(Op::Branch, &[inner]);
+    let switch = choice.len() - 1;
+    for (number, (target, detour)) in (0..=u32::MAX).rev().zip(detours) {
+        choice[switch].args.extend([Arg::Word(number), Arg::Id(target)]);
+        b.start(detour);
+        let number = b.int(32, number.into());
+        b.store(state, number);
+        b.effect(Op::Branch, &[inner]);
+    }
+    kernel.blocks.extend(b.take_blocks().into_iter().chain([Block { label: inner, insts: choice }]));
+}
+
+fn store_volatile(b: &mut Builder<'_>, place: Value, value: Value) {
+    let volatile = Arg::Word(MemoryAccess::VOLATILE.bits());
+    b.push(Inst::new(Op::Store, Id::NONE, Id::NONE, [Arg::Id(place.id), Arg::Id(value.id), volatile]));
 }
 
 /// Replaces each phi by a variable that its predecessors write, so that edges can be redirected.
@@ -121,7 +174,7 @@ fn demote_phis(b: &mut Builder<'_>, kernel: &mut Function) {
 }
 
 /// Moves each value that is used outside its block into a variable, since its block may no longer dominate its uses.
-fn demote_values(b: &mut Builder<'_>, kernel: &mut Function) {
+fn demote_values(b: &mut Builder<'_>, kernel: &mut Function, keep: Keep) {
     let mut used_elsewhere = HashSet::new();
     for block in &kernel.blocks {
         let own: HashSet<Id> = block.insts.iter().map(|inst| inst.id).collect();
@@ -140,7 +193,10 @@ fn demote_values(b: &mut Builder<'_>, kernel: &mut Function) {
             let value = Value::of(&inst);
             b.push(inst);
             if let Some(variable) = variables.get(&value.id) {
-                b.store(*variable, value);
+                match keep {
+                    Keep::Anywhere => b.store(*variable, value),
+                    Keep::InMemory => store_volatile(b, *variable, value),
+                }
                 at_hand.insert(value.id, value.id);
             }
         }

@@ -1,16 +1,24 @@
 //! The ways to make a module, and the kinds of argument.
 
-use falx::Error;
 use falx::prelude::*;
+use falx::{Argument, Error};
 
 use super::kernels::{self, EXTREMES};
 use super::{assert_refused, each_driver, module, with_module};
+
+#[derive(Clone, Copy, DeviceCopy)]
+#[repr(C)]
+struct Settings<Gain, Offset> {
+    gain: Gain,
+    offset: Offset,
+    tags: [i16; 2],
+}
 
 #[test]
 fn every_kind_of_argument_arrives() {
     with_module("arguments", &EXTREMES, |queue, module| {
         let (table, mut out) = (Buffer::from(vec![1.0f32, 2.0, 3.0, 4.0]), Buffer::<f32>::zeroed(4)?);
-        let settings = [2.0f32.to_bits(), 10, 100 << 16];
+        let settings = Settings { gain: 2.0f32, offset: 10, tags: [0, 100] };
         let (scratch, point) = (Local::<f32>::new(2), [0.0f32, 0.0, 0.5]);
         let arguments = (&mut out, &table, scratch, -1i8, point, [0u64, 1000], settings);
         // SAFETY: each buffer has an element for each work-item, and the local memory one for each in a group.
@@ -44,6 +52,37 @@ fn arguments_that_do_not_fit_are_refused() {
         }
         assert_eq!(b.to_vec()?, [11]);
         assert_refused(module.kernel("sub"), "no kernel `sub`; its kernels are [\"add\"");
+        Ok(())
+    });
+}
+
+#[test]
+fn structs_are_compared_field_by_field() {
+    with_module("arguments", &EXTREMES, |queue, module| {
+        let (tune, tags) = (module.kernel("tune")?, [1, 2]);
+        let (right, swapped) = (Settings { gain: 2f32, offset: 3u32, tags }, Settings { gain: 2, offset: 3f32, tags });
+        let (mut all, mut words) = (Buffer::from([right]), Buffer::from([0u32; 3]));
+        // SAFETY: the kernel uses one struct of each buffer, and the launches that go through have that.
+        unsafe {
+            let refusal = "parameter 2 (`by`) of `tune` has f32 at byte 0, but the argument has i32 there";
+            assert_refused(queue.launch(&tune, 1, (&mut all, &Buffer::from([5u32]), swapped)), refusal);
+            let narrow = Settings { gain: 2f32, offset: 3u16, tags };
+            assert_refused(
+                queue.launch(&tune, 1, (&mut all, &words, narrow)),
+                "has i32 at byte 4, but the argument has i16",
+            );
+            assert_refused(
+                queue.launch(&tune, 1, (&mut words, &Buffer::from([5u32]), right)),
+                "(`all`) of `tune` has f32",
+            );
+            // A union takes any of its members, and bytes stand for anything.
+            queue.launch(&tune, 1, (&mut all, &Buffer::from([5u32]), right))?;
+            let bytes = [0.5f32.to_le_bytes(), [0; 4], [0; 4]];
+            queue.launch(&tune, 1, (&mut all, &Buffer::from([0f32]), bytes))?;
+            let untyped = Argument::from([3f32.to_bits(), 100, 0]).untyped();
+            queue.launch(&tune, 1, (&mut all, &Buffer::from([0u32]), untyped))?;
+        }
+        assert_eq!((all.get(0)?.gain, all.get(0)?.offset), (6.0, 111));
         Ok(())
     });
 }
@@ -181,6 +220,44 @@ fn source_is_built_by_the_driver() {
         }
         assert_eq!(a.to_vec()?, [9, 9]);
         assert_refused(Module::from_source(source, "").kernel("fill")?.facts(queue), "VALUE");
+        Ok(())
+    });
+}
+
+#[test]
+fn the_parameters_of_source_are_checked_with_and_without_the_cache() {
+    const SOURCE: &str = "typedef float real; typedef struct { real gain; int offset; short tags[2]; } Settings;
+        kernel void scale(global real *out, constant int *table, local int *scratch, float3 point, Settings settings) {
+            *scratch = *table;
+            *out = settings.gain * *scratch + point.z;
+        }";
+    let folder = tempfile::tempdir().unwrap();
+    each_driver(|queue| {
+        let queue = Queue::builder().device(queue.device()).cache_dir(folder.path()).build()?;
+        for _ in ["built", "cached"] {
+            let scale = Module::from_source(SOURCE, "").kernel("scale")?;
+            let (mut out, mut wide, table) = (Buffer::from([0f32]), Buffer::from([0f64]), Buffer::from([3]));
+            let (settings, point) = (Settings { gain: 2f32, offset: 0, tags: [0; 2] }, [0.0, 0.0, 0.5f32]);
+            let local = || Local::<i32>::new(1);
+            // SAFETY: every launch but the last is refused, and that one has an element in each buffer.
+            unsafe {
+                let refusal =
+                    "(`out`) of `scale` is of type global pointer to f32, but the argument is a mutable buffer of f64";
+                assert_refused(queue.launch(&scale, 1, (&mut wide, &table, local(), point, settings)), refusal);
+                assert_refused(
+                    queue.launch(&scale, 1, (&mut out, 8u64, local(), point, settings)),
+                    "constant pointer to i32",
+                );
+                assert_refused(
+                    queue.launch(&scale, 1, (&mut out, &table, &table, point, settings)),
+                    "local pointer to i32",
+                );
+                assert_refused(queue.launch(&scale, 1, (&mut out, &table, local(), [0; 3], settings)), "of type f32x3");
+                assert_refused(queue.launch(&scale, 1, (&mut out, &table, local(), point, 0u64)), "struct of 12 bytes");
+                queue.launch(&scale, 1, (&mut out, &table, local(), point, settings))?;
+            }
+            assert_eq!(out.get(0)?, 6.5);
+        }
         Ok(())
     });
 }

@@ -19,7 +19,7 @@ macro_rules! corpus {
         }
     )*};
 }
-corpus!(algebra builtins language parallel pointers simulation version2 wide);
+corpus!(algebra builtins idioms language parallel pointers simulation version2 wide);
 
 fn compare(name: &str, source: &str) {
     let source = source.replace("#include \"common.h\"", include_str!("../../kernels/corpus/common.h"));
@@ -105,7 +105,7 @@ fn value(ty: DataType) -> Argument<'static> {
         DataType::Scalar(Scalar::Float(64)) => 0.75f64.into(),
         DataType::Vector(Scalar::Int(16), 2) => [16i16, -17].into(),
         DataType::Vector(Scalar::Float(32), 4) => [0.75f32, 1.0, 1.25, 1.5].into(),
-        DataType::Aggregate(24) => [0.75f32, 0.5, f32::from_bits(2), 0.1, 0.2, 0.3].into(),
+        DataType::Aggregate(24) => Argument::from([0.75f32, 0.5, f32::from_bits(2), 0.1, 0.2, 0.3]).untyped(),
         other => panic!("the corpus has no value of type {other}"),
     }
 }

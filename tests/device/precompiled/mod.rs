@@ -3,6 +3,7 @@
 mod arguments;
 mod asserts;
 mod corpus;
+mod drivers;
 mod facts;
 mod images;
 #[path = "../../support/kernels.rs"]

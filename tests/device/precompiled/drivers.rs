@@ -1,0 +1,28 @@
+//! Code that a driver gets wrong unless falx reshapes it.
+
+use falx::prelude::*;
+
+use super::with_module;
+
+#[test]
+fn a_store_after_a_loop_of_barriers_is_kept() {
+    with_module("drivers", &["1.2-O2"], |queue, module| {
+        let mut data = Buffer::from([1; 8]);
+        // SAFETY: there is an element for each work-item, and they are the group of 8 that the kernel expects.
+        unsafe { queue.launch(&module.kernel("shrinking")?, NdRange::new([8], [8]), (&mut data, 2)) }?;
+        assert_eq!(data.to_vec()?, [1, 1, 4, 4, 4, 4, 1, 1]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_loop_runs_until_its_sum_overflows() {
+    with_module("drivers", &super::kernels::EXTREMES, |queue, module| {
+        let (mut sums, terms) = (Buffer::from([0u32; 4]), Buffer::from([1u32; 16]));
+        let arguments = (&mut sums, &terms, u32::MAX - 4, u64::MAX - 6, 16);
+        // SAFETY: the one work-item writes four sums, of at most 16 terms.
+        unsafe { queue.launch(&module.kernel("overflowing")?, 1, arguments) }?;
+        assert_eq!(sums.to_vec()?, [5, 5, 5, 7]);
+        Ok(())
+    });
+}

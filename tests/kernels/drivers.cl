@@ -1,0 +1,39 @@
+/* Kernels that some driver miscompiles from source, so that the host must say what is right. */
+
+/* A loop of barriers that is left in the middle, before a store that only some work-items make. */
+kernel void shrinking(global int *data, int steps) {
+    local int before[8], after[8];
+    int own = get_local_id(0);
+    bool is_computed;
+    before[own] = data[own];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int step = 0; step < steps; step++) {
+        is_computed = false;
+        if (own > step && own < 7 - step) {
+            is_computed = true;
+            after[own] = before[own - 1] + before[own + 1];
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (step == steps - 1) break;
+        if (is_computed) before[own] = after[own];
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    if (is_computed) data[own] = after[own];
+}
+
+/* Each loop adds up `terms` until a sum overflows. */
+kernel void overflowing(global uint *sums, global const uint *terms, uint start, ulong wide_start, uint limit) {
+    uint direct = 0, named = 0, counted = 0, wide = 0;
+    for (uint j = 0; j < limit; j++) {
+        if (start + j < start) break;
+        direct += terms[j];
+    }
+    for (uint j = 0; j < limit; j++) {
+        uint sum = j + start;
+        if (start > sum) break;
+        named += terms[j];
+    }
+    for (uint i = start; i >= start; i++) counted += terms[i - start];
+    for (ulong j = 0; wide_start + j >= wide_start; j++) wide += terms[j];
+    vstore4((uint4)(direct, named, counted, wide), 0, sums);
+}
