@@ -106,6 +106,31 @@ fn each_failed_plugin_call_is_an_error_that_names_it() {
 }
 
 #[test]
+fn failed_calls_for_the_cache_and_the_profile_cost_no_result() {
+    each_device(|queue| {
+        let Some(real) = Real::open(queue.device()) else { return skip(queue, "the host makes no plugin calls") };
+        let cache = tempfile::tempdir().unwrap();
+        // The first run stores nothing, the second does, and the third loads.
+        for call in ["binary", "timestamps", "load"] {
+            let wrapper = real.wrap(true, Some((call, 0)));
+            let queue = Queue::builder()
+                .device(&wrapper.device()?)
+                .profiling(true)
+                .cache(true)
+                .cache_dir(cache.path())
+                .build()?;
+            let mut to = Buffer::from([0; 2]);
+            let profile = gather(&queue, &Buffer::from([1, 0]), &mut to)?.profile();
+            assert_eq!(to.to_vec()?, [0, 1]);
+            assert!(wrapper.log.take().contains(&call), "`{call}` was not called");
+            let expected = (call == "timestamps").then(|| "timestamps failed: INJECTED".to_owned());
+            assert_eq!(profile.err().map(|error| error.to_string()), expected);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_repeated_launch_makes_no_call_but_the_launch() {
     each_device(|queue| {
         let Some(real) = Real::open(queue.device()) else { return skip(queue, "the host makes no plugin calls") };

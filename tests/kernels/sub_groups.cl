@@ -9,3 +9,8 @@ kernel void sub_groups(global uint *out) {
     row[6] = sub_group_broadcast((ulong)own << 32, 0) >> 32;
     row[7] = !!sub_group_any(lane == 1) + 2 * !!sub_group_all(lane == 0);
 }
+
+kernel void shape(global uint *out) {
+    if (get_local_id(0) + get_local_id(1) + get_local_id(2) == 0)
+        vstore2((uint2)(get_max_sub_group_size(), get_num_sub_groups()), 0, out);
+}

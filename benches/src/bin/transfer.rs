@@ -43,8 +43,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let (mut plain, mut pinned) = (Buffer::zeroed(bytes)?, Buffer::pinned(&queue, bytes)?);
         let mut rounds = Vec::new();
         for _ in 0..((1 << 28) / bytes).clamp(7, 501) {
+            // The first transfer after one on another queue is slower, so each side begins with one that is not timed.
+            plain.write_from(0, &host[..1])?;
             let own = with_falx(&queue, &mut host, &mut plain, &mut pinned)?;
             let mut direct = Vec::new();
+            raw.write(&host[..1], on_device, true);
             for blocks in [true, false] {
                 for memory in [&mut host[..], &mut staging[..bytes]] {
                     direct.push(micros(|| Ok(()).map(|()| raw.write(memory, on_device, blocks)))?);

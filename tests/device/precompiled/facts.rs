@@ -58,3 +58,27 @@ fn sub_groups_are_as_the_queries_say() {
         Ok(())
     });
 }
+
+#[test]
+fn groups_of_two_and_three_dimensions_have_the_sub_groups_that_the_query_says() {
+    with_module("sub_groups", &["2.0-O2"], |queue, module| {
+        let (kernel, mut out) = (module.kernel("shape")?, Buffer::<u32>::zeroed(2)?);
+        let most = kernel.facts(queue)?.max_sub_groups.unwrap_or(usize::MAX);
+        // Level Zero has no query, so the plugin counts as Intel's GPUs do. The CPU under the test driver ends a
+        // sub-group with each row, and agrees only if rows are whole sub-groups.
+        let is_computed = queue.device().plugin() == "level_zero";
+        let (flat, deep) = if is_computed { ([64, 3], [32, 3, 2]) } else { ([3, 64], [2, 3, 32]) };
+        let shapes = [kernel.sub_group_shape(queue, &flat)?, kernel.sub_group_shape(queue, &deep)?];
+        let mut seen = Vec::new();
+        // SAFETY: the kernel writes two numbers.
+        unsafe {
+            queue.launch(&kernel, NdRange::new(flat, flat), (&mut out,))?;
+            seen.push(out.to_vec()?);
+            queue.launch(&kernel, NdRange::new(deep, deep), (&mut out,))?;
+            seen.push(out.to_vec()?);
+        }
+        assert_eq!(seen, shapes.map(|shape| [shape.size as u32, shape.count as u32]));
+        assert!(shapes.iter().all(|shape| shape.count <= most), "{shapes:?} and at most {most}");
+        Ok(())
+    });
+}
