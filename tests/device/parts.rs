@@ -1,6 +1,8 @@
 //! A buffer lent out as disjoint parts.
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use falx::prelude::*;
 use falx::testing::{each_device, skip};
@@ -96,6 +98,28 @@ fn data_on_a_device_stays_there_and_aligned_parts_are_not_copied() {
 }
 
 #[test]
+fn a_buffer_that_is_dropped_while_split_is_freed() {
+    each_device(|queue| {
+        let Some(real) = Real::open(queue.device()) else {
+            return skip(queue, "the host has no driver objects to count");
+        };
+        let wrapper = real.wrap(false, None);
+        let (queue, mut buffer) = (Queue::on(&wrapper.device()?)?, Buffer::<u32>::zeroed(2 * ALIGNED)?);
+        let (live, start) = (wrapper.log.live.load(SeqCst), Instant::now());
+        queue.fill(&mut buffer, 1)?;
+        buffer.chunks_mut(ALIGNED)?;
+        drop(buffer);
+        queue.wait()?;
+        while wrapper.log.live.load(SeqCst) > live {
+            assert!(start.elapsed() < Duration::from_secs(120), "the buffer leaks");
+            queue.device().trim();
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn parts_lie_in_the_hosts_memory_of_the_whole() {
     each_device(|queue| {
         let mut buffer = Buffer::from(counting(5));
@@ -182,4 +206,14 @@ fn empty_parts_work_and_bad_ones_are_refused() {
         assert_eq!(buffer.chunks_mut(usize::MAX)?[0].to_vec()?, [4, 5]);
         Ok(())
     });
+}
+
+#[test]
+fn a_long_chain_of_splits_behind_a_task_ends() {
+    let (queue, mut buffer) = (Queue::on(&Device::host()).unwrap(), Buffer::from(counting(3)));
+    let (open, opened) = mpsc::channel::<()>();
+    queue.host_task(&mut buffer, move |all| all[0] = opened.recv().map_or(7, |()| 0)).unwrap();
+    (0..3000).for_each(|round| _ = buffer.split_at_mut(round % 3).unwrap());
+    drop(open);
+    assert_eq!(buffer.to_vec().unwrap(), [7, 1, 2]);
 }

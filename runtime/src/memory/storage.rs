@@ -331,8 +331,9 @@ impl Storage {
     /// Notes that the program has let go of the buffer, so that only running commands keep its memory.
     pub fn abandon(&self) {
         if Arc::strong_count(&self.0) > 1 {
-            let state = self.0.state.lock();
-            state.conflicts(Access::Write).for_each(|command| command.keeps_abandoned(self.bytes()));
+            let running: Records =
+                self.0.state.lock().conflicts(Access::Write).filter(|c| !c.is_done()).cloned().collect();
+            running.iter().for_each(|command| command.keeps_abandoned(self.bytes()));
         }
     }
 }

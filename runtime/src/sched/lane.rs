@@ -67,7 +67,7 @@ pub(super) struct State {
     wanted: u64,
     wakers: Vec<(u64, Waker)>,
     /// Whether the lane's queue is gone, so that nobody else will wait for it.
-    closed: bool,
+    pub closed: bool,
     has_helper: [bool; 2],
     faults: Vec<Arc<Fault>>,
 }
@@ -95,6 +95,8 @@ pub(crate) struct Lane {
     pub(super) finished: AtomicU64,
     /// Bytes of dropped buffers that unfinished commands keep alive.
     pub(super) abandoned: AtomicUsize,
+    /// For a lane that [regroups](Self::regroup): the length of the chain of such lanes that it ends. Otherwise zero.
+    pub(super) depth: AtomicUsize,
     pub held: HoldMark,
     progress: Condvar,
     helpers: [Condvar; 2],
@@ -133,19 +135,13 @@ impl Lane {
             issued: 0.into(),
             finished: 0.into(),
             abandoned: 0.into(),
+            depth: 0.into(),
             held: HoldMark::default(),
             progress: Condvar::new(),
             helpers: Default::default(),
         });
         exit::register(&lane);
         Ok(lane)
-    }
-
-    /// A lane on the host that belongs to no queue.
-    pub(super) fn detached() -> Arc<Self> {
-        let lane = Self::new(None, false, None).expect("only a driver can refuse a lane");
-        lane.state.lock().closed = true;
-        lane
     }
 
     pub fn device(&self) -> Option<&Arc<Opened>> {

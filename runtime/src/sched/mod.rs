@@ -23,6 +23,7 @@ mod fault;
 mod hold;
 mod lane;
 mod record;
+mod regroup;
 mod retire;
 mod slots;
 mod submit;

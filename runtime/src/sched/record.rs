@@ -74,6 +74,7 @@ impl Record {
     pub fn is_due_transfer(&self) -> bool {
         self.lane.channel.as_ref().is_some_and(|channel| channel.transfers_only)
             && self.number <= self.lane.issued.load(Relaxed) + 1
+            && !self.is_done()
     }
 
     /// Asks for a marker behind this command, and tells whether that may come too late.
@@ -94,6 +95,7 @@ impl Record {
     pub fn keeps_abandoned(&self, bytes: usize) {
         if !self.is_done() {
             self.lane.abandoned.fetch_add(bytes, Relaxed);
+            self.lane.see_regroup_through();
         }
     }
 

@@ -31,19 +31,19 @@ type StreamWork = Box<dyn Fn(&mut Enqueuer<'_>) -> Step<()> + Send>;
 type HostWork = Box<dyn FnOnce(&[*mut u8]) -> Result<()> + Send>;
 type Pointers = SmallVec<[*mut u8; 8]>;
 
-enum Work {
+pub(super) enum Work {
     Stream(StreamWork),
     Host(HostWork),
     Regroup(Box<dyn FnOnce() -> Result<()> + Send>),
 }
 
 /// A command in a backlog.
-pub(super) struct Deferred(Command, Work);
+pub(super) struct Deferred(pub Command, pub Work);
 
 impl Lane {
     /// Gives a command its place in the order.
     #[inline]
-    fn enter(self: &Arc<Self>, request: Request<'_>) -> (MutexGuard<'_, State>, Command) {
+    pub(super) fn enter(self: &Arc<Self>, request: Request<'_>) -> (MutexGuard<'_, State>, Command) {
         exit::watch_thread();
         if request.origin != Origin::Batch {
             self.held.flush();
@@ -100,7 +100,7 @@ impl Lane {
         }
     }
 
-    fn is_next(&self, command: &Command) -> bool {
+    pub(super) fn is_next(&self, command: &Command) -> bool {
         command.after.is_empty() && self.issued.load(Relaxed) + 1 == command.record.number
     }
 
@@ -246,29 +246,7 @@ impl Lane {
         event
     }
 
-    /// Submits work that hands contents from some storages on to others, in a lane of its own. It runs even if they have
-    /// failed, and hands the failure on too. If it is `brief`, and waits for nothing, it runs within this call.
-    pub fn regroup(uses: &[Use<'_>], brief: bool, work: impl FnOnce() -> Result<()> + Send + 'static) {
-        let lane = Self::detached();
-        let (mut state, command) = lane.enter(Request { origin: Origin::Parts, ..Request::new("parts", uses) });
-        if brief && lane.is_next(&command) {
-            // No other thread can wait for the command yet, since its submission has not ended.
-            drop(state);
-            lane.run_regroup(command, work);
-        } else {
-            lane.defer(&mut state, command, Work::Regroup(Box::new(work)));
-        }
-    }
-
-    fn run_regroup(&self, command: Command, work: impl FnOnce() -> Result<()>) {
-        let own = work().err();
-        if let Some(fault) = command.inherited_fault().or_else(|| own.map(Fault::new)) {
-            let _ = command.record.fault.set(fault);
-        }
-        self.conclude_on_host(command);
-    }
-
-    fn conclude_on_host(&self, command: Command) {
+    pub(super) fn conclude_on_host(&self, command: Command) {
         let record = command.record.clone();
         drop(command);
         let wakers = self.end_on_host(&mut self.state.lock(), &record);
