@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use falx_plugin::{DeviceFacts, Driver};
+use falx_plugin::{DeviceFacts, DeviceKind, Driver};
 
 static ONE_CALL_AT_A_TIME: AtomicBool = AtomicBool::new(false);
 
@@ -59,3 +59,32 @@ pub fn uses_host_pointers_in_place(facts: &DeviceFacts) -> bool {
 pub fn build_flag(facts: &DeviceFacts) -> Option<&'static str> {
     (facts.driver == Driver::Oclgrind).then_some("-cl-opt-disable")
 }
+
+/// Intel's CPU runtime pins a worker to each processor but the first, and has the thread that waits do a share too.
+pub fn leaves_first_processor_to_waiter(facts: &DeviceFacts) -> bool {
+    facts.driver == Driver::IntelOpenCl && facts.kind == DeviceKind::Cpu
+}
+
+/// Moves the calling thread to the first processor that it may use, and leaves it free to move on.
+///
+/// Linux takes tens of milliseconds to part a thread from a pinned one, and until then each has half a processor.
+#[cfg(target_os = "linux")]
+pub fn move_to_first_processor() {
+    use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+    use std::time::{Duration, Instant};
+
+    /// Several waiting threads would otherwise keep crowding each other.
+    const PAUSE: Duration = Duration::from_millis(20);
+    static LAST_LOOK: Mutex<Option<Instant>> = Mutex::new(None);
+    let Ok(mut last) = LAST_LOOK.try_lock() else { return };
+    if sched_getcpu() == 0 || last.is_some_and(|last| last.elapsed() < PAUSE) {
+        return;
+    }
+    *last = Some(Instant::now());
+    let (Ok(allowed), mut first) = (sched_getaffinity(None), CpuSet::new()) else { return };
+    first.set((0..CpuSet::MAX_CPU).find(|&processor| allowed.is_set(processor)).unwrap_or(0));
+    let _ = sched_setaffinity(None, &first).and_then(|()| sched_setaffinity(None, &allowed));
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn move_to_first_processor() {}

@@ -52,6 +52,7 @@ impl<'a> End<'a> {
 pub struct ClStream {
     queue: Handle,
     finishes_by_marker: bool,
+    waits_on_first_processor: bool,
     /// A queue whose commands run within the call that enqueues them.
     inline: Option<Box<ClStream>>,
 }
@@ -70,7 +71,12 @@ impl ClStream {
     fn with_properties(context: &Shared, properties: cl_command_queue_properties) -> Result<Self> {
         // SAFETY: the device is the context's.
         let queue = unsafe { create!(clCreateCommandQueue(context.handle.0, context.device.id.0, properties)) }?;
-        Ok(Self { queue, finishes_by_marker: quirks::finish_may_return_early(&context.device.facts), inline: None })
+        Ok(Self {
+            queue,
+            finishes_by_marker: quirks::finish_may_return_early(&context.device.facts),
+            waits_on_first_processor: quirks::leaves_first_processor_to_waiter(&context.device.facts),
+            inline: None,
+        })
     }
 
     /// # Safety
@@ -220,6 +226,9 @@ impl Stream for ClStream {
     }
 
     fn finish(&self) -> Result<()> {
+        if self.waits_on_first_processor {
+            quirks::move_to_first_processor();
+        }
         if self.finishes_by_marker {
             let marker = self.mark()?;
             return self.flush().and_then(|()| marker.wait());
