@@ -7,7 +7,7 @@
 use rspirv::spirv::{BuiltIn, Decoration, LinkageType, Op, StorageClass};
 
 use crate::builder::{Builder, Value};
-use crate::ir::{Arg, Id, Inst, Linkage, Module};
+use crate::ir::{Arg, Id, Inst, Linkage, Module, Type};
 
 impl Module {
     /// Makes the kernels independent of the driver's global id, for launches with whole groups and no offset.
@@ -23,9 +23,17 @@ impl Module {
             if inst.op != Op::Load || inst.arg(0) != global.id {
                 return b.push(inst);
             }
-            let [group, size, local] = parts.map(|variable| b.load(variable));
-            let first = b.binary(Op::IMul, group, size);
-            b.push(Inst::new(Op::IAdd, inst.ty, inst.id, [first.id, local.id].map(Arg::Id)));
+            let Type::Vector(lane, axes) = b.module.globals.ty(inst.ty) else { return b.push(inst) };
+            // Axis by axis, since PoCL does not vectorise across work-items whose ids have been through a vector sum.
+            let vectors = parts.map(|variable| b.load(variable));
+            let ids = (0..axes).map(|axis| {
+                let [group, size, local] =
+                    vectors.map(|all| b.emit(Op::CompositeExtract, lane, [Arg::Id(all.id), Arg::Word(axis)]));
+                let first = b.binary(Op::IMul, group, size);
+                Arg::Id(b.binary(Op::IAdd, first, local).id)
+            });
+            let ids: Vec<_> = ids.collect();
+            b.push(Inst::new(Op::CompositeConstruct, inst.ty, inst.id, ids));
         });
         self.strip();
     }
