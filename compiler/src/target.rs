@@ -24,6 +24,10 @@ pub struct Target {
     pub unrolls_loops: bool,
     /// It runs work-items in the lanes of a CPU's vectors, and can be told how many: one, or 64.
     pub takes_lane_hints: bool,
+    /// It does not vectorise across work-items that a branch may switch off.
+    pub shuns_guards: bool,
+    /// Its vectors divide `f64` much faster than integers.
+    pub divides_in_f64: bool,
     /// Its `native_` functions are fast, and good to a few units in the last place.
     pub has_native_math: bool,
     /// A fused multiply-add is one instruction.

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::analysis::{self, Extent, Proof, Sharing};
-use crate::emit::{self, Parameter};
+use crate::analysis::{self, Extent, Lanes, Proof, Sharing};
+use crate::emit::{self, Parameter, WIDEST_LANES};
 use crate::error::Error;
 use crate::facts::{Kernel, Overload, Space};
 use crate::failure::{Kind, Location, Site, Sites};
@@ -160,6 +160,11 @@ impl Work {
         passes::widen::width(&self.f)
     }
 
+    /// Whether a CPU does best with [`WIDEST_LANES`] items side by side.
+    pub fn fills_several_vectors(&self) -> bool {
+        analysis::lanes(&self.f) == Some(Lanes::SeveralVectors)
+    }
+
     /// The memories that [`Shape::Wide`] moves several elements of at a time, with the size of an element.
     pub fn streams(&self) -> Vec<(usize, usize)> {
         passes::widen::streams(&self.f).into_iter().map(|(memory, ty)| (memory.index(), ty.size())).collect()
@@ -245,16 +250,12 @@ impl Work {
         proof.open.iter().all(|&site| !matches!(self.f[site].kind, Kind::Index | Kind::Overflow))
     }
 
-    /// The work without the checks that `proof` proves. It may run only launches whose proof covers that one.
+    /// The work without the checks that `proof` proves, and with narrower divisions. It may run only launches whose proof covers that one.
     ///
     /// # Errors
     /// Fails only on a fault in falx.
     pub fn specialise(&self, proof: &Proof) -> Result<Self, Error> {
-        let f = rewrite(&self.f, |b: &mut Builder, item: Item| match item.op {
-            Op::Check(site) if proof.open.binary_search(&site).is_err() => item.args[0],
-            _ => item.keep(b),
-        });
-        passes::simplify(f).map(|f| Self { f })
+        passes::simplify(passes::specialise::specialise(&self.f, proof)).map(|f| Self { f })
     }
 
     /// A module that exports this work as the function `symbol`. The work takes an [`Argument::Pair`] of scalars, of
@@ -285,25 +286,37 @@ impl Work {
     /// # Errors
     /// Fails if the kernel needs what the device lacks.
     pub fn compile(&self, shape: Shape<'_>, target: &Target) -> Result<Program, Error> {
+        let in_strips = target.takes_lane_hints.then(|| passes::strips::strips(&self.f)).flatten();
+        let body = in_strips.as_ref().unwrap_or(&self.f);
+        let lanes = match shape {
+            _ if !target.takes_lane_hints || in_strips.is_some() => None,
+            Shape::Items { .. } => analysis::lanes(body),
+            Shape::Reduce { group: WIDEST_LANES, .. } | Shape::Private { group: WIDEST_LANES, .. } => {
+                Some(Lanes::SeveralVectors)
+            }
+            _ => None,
+        };
         let (f, axes, group) = match shape {
-            Shape::Items { axes, guarded } => (passes::shape::items(&self.f, axes, guarded), axes, None),
-            Shape::Rows { axes, rows } => (passes::shape::rows(&self.f, axes, rows), axes, None),
-            Shape::Wide { of } => (passes::widen::widen(&self.f, &passes::widen::streams(&of.f), of.width()), 1, None),
+            Shape::Items { axes, guarded } => {
+                let votes = target.takes_lane_hints && lanes != Some(Lanes::One);
+                let f = passes::shape::items(body, axes, guarded, target);
+                (if votes && !guarded { passes::vote::vote(f) } else { f }, axes, None)
+            }
+            Shape::Rows { axes, rows } => (passes::shape::rows(body, axes, rows), axes, None),
+            Shape::Wide { of } => (passes::widen::widen(body, &passes::widen::streams(&of.f), of.width()), 1, None),
             Shape::Private { of, axes, group } => (
-                passes::privatise::privatise(&self.f, &passes::privatise::tallies(&of.f), axes, group),
+                passes::privatise::privatise(body, &passes::privatise::tallies(&of.f), axes, group),
                 1,
                 Some([group, 1, 1]),
             ),
             Shape::Groups { axes, size } => {
                 let flipped = size.map(|size| std::array::from_fn(|k| if k < axes { size[axes - 1 - k] } else { 1 }));
-                (passes::shape::groups(&self.f, axes, size), axes, flipped)
+                (passes::shape::groups(body, axes, size), axes, flipped)
             }
             Shape::Reduce { axes, combine, group } => {
-                (passes::reduce::reduce(&self.f, &combine.f, axes, group), 1, Some([group, 1, 1]))
+                (passes::reduce::reduce(body, &combine.f, axes, group), 1, Some([group, 1, 1]))
             }
         };
-        let lanes =
-            analysis::lanes(&self.f).filter(|_| target.takes_lane_hints && matches!(shape, Shape::Items { .. }));
         let f = passes::finish(f, axes, target)?;
         check_features(&f, target)?;
         let (words, parameters) = emit::emit(&f, group, lanes);

@@ -22,5 +22,6 @@ mod parts;
 mod propagation;
 mod random;
 mod reductions;
+mod shapes;
 mod stress;
 mod wrapper;

@@ -5,7 +5,7 @@ use std::error::Error;
 use std::hint::black_box;
 
 use falx::prelude::*;
-use falx_benches::harness::{array, measure, uniform};
+use falx_benches::harness::{array, race, uniform};
 use rayon::prelude::*;
 
 const SOURCE: &str = "
@@ -22,58 +22,63 @@ kernel void decay(global float *restrict a, global const float *restrict b, glob
     a[i] = exp(-b[i]) * sqrt(c[i]);
 }";
 
-fn row(name: &str, baseline_ms: f64, ms: f64) {
-    println!("{name},{baseline_ms:.3},{ms:.3},{:.2}", baseline_ms / ms);
-}
+type Rival<'a> = &'a dyn Fn(&mut Buffer<f32>) -> falx::Result<()>;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let n: usize = std::env::args().nth(1).map_or(Ok(1 << 24), |text| text.parse())?;
     let (queue, s, w) = (&Queue::new()?, 0.4, n.isqrt());
     let (mut a, b, c) = (array(n, |_| 0f32), array(n, |i| uniform(i, 1)), array(n, |i| uniform(i, 2)));
     println!("{}\nkernel,baseline_ms,falx_ms,speed_ratio", queue.device());
+    let mut row = |name: &str, rivals: [Rival<'_>; 2]| {
+        let [baseline_ms, ms] = race(|rival| rivals[rival](&mut a).and_then(|()| queue.wait()))?;
+        println!("{name},{baseline_ms:.3},{ms:.3},{:.2}", baseline_ms / ms);
+        Ok::<_, falx::Error>(())
+    };
 
-    let triad = measure(queue, || queue.parallel_for(n, kernel!(|i| a[i] = b[i] + s * c[i])).map(drop))?;
-    let asserting = measure(queue, || {
+    let triad: Rival<'_> = &|a| queue.parallel_for(n, kernel!(|i| a[i] = b[i] + s * c[i])).map(drop);
+    let decay: Rival<'_> = &|a| queue.parallel_for(n, kernel!(|i| a[i] = (-b[i]).exp() * c[i].sqrt())).map(drop);
+    let asserting: Rival<'_> = &|a| {
         let body = kernel!(|i: usize| {
             assert!(b[i] >= 0.0);
             a[i] = b[i] + s * c[i];
         });
         queue.parallel_for(n, body).map(drop)
-    })?;
-    row("triad with an assert, against none", triad, asserting);
-    let decay = measure(queue, || queue.parallel_for(n, kernel!(|i| a[i] = (-b[i]).exp() * c[i].sqrt())).map(drop))?;
+    };
+    row("triad with an assert, against none", [triad, asserting])?;
 
     if *queue.device() == Device::host() {
-        let dot = measure(queue, || queue.reduce(n, Sum, kernel!(|i| b[i] * c[i])).map(drop))?;
-        let (mut a, b, c) = (a.to_vec()?, b.to_vec()?, c.to_vec()?);
-        let rayon = |work: &mut dyn FnMut()| {
-            measure(queue, || {
-                work();
-                Ok(())
-            })
+        let (x, y) = (b.read()?, c.read()?);
+        fn in_rayon(
+            a: &mut Buffer<f32>,
+            [b, c]: [&[f32]; 2],
+            each: impl Fn(f32, f32) -> f32 + Sync,
+        ) -> falx::Result<()> {
+            (&mut *a.write()?, b, c).into_par_iter().for_each(|(a, b, c)| *a = each(*b, *c));
+            Ok(())
+        }
+        row("triad", [&|a| in_rayon(a, [&x, &y], |b, c| b + s * c), triad])?;
+        row("decay", [&|a| in_rayon(a, [&x, &y], |b, c| (-b).exp() * c.sqrt()), decay])?;
+        let dot_in_rayon: Rival<'_> = &|_| {
+            black_box((&*x, &*y).into_par_iter().map(|(b, c)| b * c).sum::<f32>());
+            Ok(())
         };
-        row("triad", rayon(&mut || (&mut a, &b, &c).into_par_iter().for_each(|(a, b, c)| *a = b + s * c))?, triad);
-        let each = |(a, b, c): (&mut f32, &f32, &f32)| *a = (-b).exp() * c.sqrt();
-        row("decay", rayon(&mut || (&mut a, &b, &c).into_par_iter().for_each(each))?, decay);
-        row("dot", rayon(&mut || _ = black_box((&b, &c).into_par_iter().map(|(b, c)| b * c).sum::<f32>()))?, dot);
-        return Ok(());
+        return Ok(row("dot", [dot_in_rayon, &|_| queue.reduce(n, Sum, kernel!(|i| b[i] * c[i])).map(drop)])?);
     }
 
-    let stencil = measure(queue, || {
+    let stencil: Rival<'_> = &|a| {
         let body = kernel!(|[y, x]: [usize; 2]| {
             let i = (y + 1) * w + x + 1;
             a[i] = b[i - w] + b[i + w] + b[i - 1] + b[i + 1] - 4.0 * b[i];
         });
         queue.parallel_for([w - 2, w - 2], body).map(drop)
-    })?;
+    };
     let module = Module::from_source(SOURCE, "");
     let kernels = [module.kernel("triad")?, module.kernel("decay")?, module.kernel("stencil")?];
     // SAFETY: each kernel stays below `n`, which is the length of all three buffers, and writes only `a`.
     unsafe {
-        row("triad", measure(queue, || queue.launch(&kernels[0], n, (&mut a, &b, &c, s)).map(drop))?, triad);
-        row("decay", measure(queue, || queue.launch(&kernels[1], n, (&mut a, &b, &c)).map(drop))?, decay);
-        let ms = measure(queue, || queue.launch(&kernels[2], [w - 2, w - 2], (&mut a, &b, w as u64)).map(drop))?;
-        row("stencil", ms, stencil);
+        row("triad", [&|a| queue.launch(&kernels[0], n, (a, &b, &c, s)).map(drop), triad])?;
+        row("decay", [&|a| queue.launch(&kernels[1], n, (a, &b, &c)).map(drop), decay])?;
+        row("stencil", [&|a| queue.launch(&kernels[2], [w - 2, w - 2], (a, &b, w as u64)).map(drop), stencil])?;
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use crate::ir::{Function, Label, Op, Stmt};
 pub(super) type Rounds = FxHashMap<Label, f32>;
 
 /// The rounds that any other loop is taken to run.
-const ROUNDS: f32 = 64.0;
+pub(super) const ROUNDS: f32 = 64.0;
 
 /// The instructions that one index runs, roughly.
 pub(crate) fn cost(f: &Function) -> f32 {

@@ -1,52 +1,94 @@
 //! How many work-items a CPU's compiler should run side by side.
 
-use super::Varying;
+use super::Strides;
+use super::cost::ROUNDS;
 use crate::ir::{Function, Op, Stmt};
 
 /// A body longer than this has enough independent work of its own, and would only run out of registers.
 const LONG_BODY: usize = 400;
+/// The cycles of a vector's gather, of one whose elements are so near that it is a few loads, and of a scatter.
+const GATHER: f32 = 24.0;
+const NEAR_GATHER: f32 = 8.0;
+const SCATTER: f32 = 80.0;
+/// The cycles that an instruction takes for a vector's worth of items, one after another.
+const ONE_BY_ONE: f32 = 4.0;
+/// The instructions that a call of the math library stands for.
+const MATH: f32 = 32.0;
 
 /// A departure from the driver's own choice, which is one vector.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Lanes {
-    /// Items that walk through memory by themselves, each as far as its data says, as in a sparse matrix's rows. Lanes
-    /// would gather every element and idle behind the longest.
+    /// Vectors would spend more on gathering and scattering than they save, as on structs or a sparse matrix's rows.
     One,
     /// Long chains of dependent arithmetic, which several vectors overlap, and bytes, which do not fill one.
     SeveralVectors,
 }
 
+struct Survey<'a> {
+    f: &'a Function,
+    strides: Strides<'a>,
+    /// The cycles for a vector's worth of items: side by side, and one after another.
+    cycles: [f32; 2],
+    has_loop: bool,
+    /// Whether a loop gathers or scatters.
+    is_gathering: bool,
+}
+
+fn is_library_call(op: Op) -> bool {
+    matches!(op, Op::Math(name) if !matches!(name, "fma" | "fmin" | "fmax" | "fabs"))
+}
+
+impl Survey<'_> {
+    /// The block runs `rounds` times for an item, and `slack` times as often for a vector, whose lanes wait for each other.
+    fn block(&mut self, block: &[Stmt], rounds: f32, slack: f32) {
+        for stmt in block {
+            match stmt {
+                Stmt::Do(value) => {
+                    let (op, args) = (self.f[*value].op, &self.f[*value].args);
+                    let work = if is_library_call(op) { MATH } else { 1.0 };
+                    let in_vectors = match (op, op.memory().map(|_| self.strides.stride(args[0]))) {
+                        (_, None | Some(Some(-1..=1))) => work,
+                        (Op::Load(..), Some(Some(-8..=8))) => NEAR_GATHER,
+                        (Op::Load(..), _) => GATHER,
+                        _ => SCATTER,
+                    };
+                    self.is_gathering |= rounds > 1.0 && in_vectors > work;
+                    self.cycles[0] += rounds * slack * in_vectors;
+                    self.cycles[1] += rounds * ONE_BY_ONE * work;
+                }
+                Stmt::If(_, then, otherwise) => {
+                    [then, otherwise].into_iter().for_each(|arm| self.block(arm, rounds, slack))
+                }
+                Stmt::Block(_, body) => self.block(body, rounds, slack),
+                Stmt::Loop(label, body) => {
+                    self.has_loop = true;
+                    self.block(
+                        body,
+                        rounds * ROUNDS,
+                        if self.strides.divergence.parted[label.index()] { 1.25 } else { slack },
+                    );
+                }
+                Stmt::Break(_) => {}
+            }
+        }
+    }
+}
+
 pub(crate) fn lanes(f: &Function) -> Option<Lanes> {
-    let has_arrays = f.uses(|op| matches!(op, Op::Set(var) if f[var].len.is_some()));
-    if f.uses(|op| matches!(op, Op::Barrier(_) | Op::Shuffle(_))) {
+    if f.uses(|op| matches!(op, Op::Barrier(_) | Op::Shuffle(_))) || f.instructions().count() > LONG_BODY {
         return None;
     }
-    let (varying, mut has_loop, mut walks, mut is_gathering) = (Varying::of(f, false, false), false, false, false);
-    for stmt in &f.body {
-        stmt.walk(&mut |stmt| {
-            if let Stmt::Loop(_, body) = stmt {
-                let gathers =
-                    f.within(body).filter(|(_, each)| matches!(each.op, Op::Load(..)) && varying.value(each.args[0]));
-                let (gathers, len) = (gathers.count(), f.within(body).count());
-                has_loop = true;
-                walks |= varying.decides(stmt) && 16 * gathers >= len;
-                is_gathering |= gathers > 0;
-            }
-        });
+    let mut survey = Survey { f, strides: Strides::of(f), cycles: [0.0; 2], has_loop: false, is_gathering: false };
+    survey.block(&f.body, 1.0, 1.0);
+    if survey.cycles[1] < survey.cycles[0] {
+        return Some(Lanes::One);
     }
     let is_narrow = f.instructions().any(|(_, each)| each.op.memory().is_some() && each.ty.size() < 4);
-    let is_routine = |op| matches!(op, Op::Math(name) if !matches!(name, "fma" | "fmin" | "fmax" | "fabs"));
-    let has_math = f.uses(is_routine);
+    let has_arrays = f.uses(|op| matches!(op, Op::Set(var) if f[var].len.is_some()));
     // The driver's own routines for these take up to 1.6 times as long on several vectors.
-    let has_wide_math = f.instructions().any(|(_, each)| {
-        matches!(each.op, Op::Math("sin" | "cos" | "tan")) || (is_routine(each.op) && each.ty.size() == 8)
+    let is_roomy = f.instructions().any(|(_, each)| {
+        is_library_call(each.op) && (each.ty.size() == 8 || matches!(each.op, Op::Math("sin" | "cos" | "tan")))
     });
-    if walks && !has_math {
-        Some(Lanes::One)
-    } else if has_wide_math && !has_loop {
-        None
-    } else {
-        ((has_loop || has_math || is_narrow) && !is_gathering && !has_arrays && f.instructions().count() <= LONG_BODY)
-            .then_some(Lanes::SeveralVectors)
-    }
+    let gains = survey.has_loop || !is_roomy && (f.uses(is_library_call) || is_narrow);
+    (gains && !survey.is_gathering && !has_arrays).then_some(Lanes::SeveralVectors)
 }

@@ -4,7 +4,7 @@
 //! kernel out of its buffers, so nothing is assumed: a value that may wrap has its type's whole range, and an overflow
 //! check narrows nothing, since the host's copy may have been compiled without it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cost::{Rounds, cost_with};
 use super::interval::Interval;
@@ -28,11 +28,13 @@ pub struct Extent {
     pub local: Option<[usize; 3]>,
 }
 
-/// What holds for one launch. The default claims that no check can fail.
+/// What holds for one launch. The default claims only that no check can fail.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Proof {
     /// The checks that may fail, in order.
     pub(crate) open: Vec<SiteId>,
+    /// The slow divisions whose operands fit a `u32`, in order.
+    pub(crate) narrow: Vec<Value>,
     /// For each memory, who may touch an element that another writes.
     pub sharing: Vec<Sharing>,
     /// A guess at the instructions that one index runs, with the loops as long as this launch makes them.
@@ -45,16 +47,18 @@ impl Proof {
         self.open.len()
     }
 
-    /// Whether this proves at least the checks that `other` does.
+    /// Whether this proves at least what `other` does of checks and divisions.
     pub fn covers(&self, other: &Self) -> bool {
         self.open.iter().all(|site| other.open.binary_search(site).is_ok())
+            && other.narrow.iter().all(|division| self.narrow.binary_search(division).is_ok())
     }
 }
 
 /// The parameters whose values can change a proof.
 pub(crate) fn relevant_params(f: &Function) -> Vec<usize> {
     let tested = f.instructions().filter(|(_, each)| matches!(each.op, Op::Check(_)) || each.op.memory().is_some());
-    let reached = f.sources(tested.map(|(_, each)| each.args[0]).chain(f.conditions()));
+    let divided = f.instructions().filter(|(value, _)| f.is_slow_division(*value)).map(|(value, _)| value);
+    let reached = f.sources(tested.map(|(_, each)| each.args[0]).chain(divided).chain(f.conditions()));
     let params = f.values.iter().zip(reached).filter_map(|(instruction, is_reached)| match instruction.op {
         Op::Param(k) if is_reached && instruction.ty.is_integer() => Some(k as usize),
         _ => None,
@@ -78,18 +82,22 @@ pub(crate) fn prove(f: &Function, extent: &Extent, params: &[u64]) -> Proof {
         loops: 0,
         rounds: Rounds::default(),
         open: Vec::new(),
+        wide: FxHashSet::default(),
         is_written: f.all_memories().map(|(memory, _)| f.writes(memory)).collect(),
         accesses: vec![FxHashMap::default(); f.memories.len()],
     };
     prover.block(&f.body, Vars::default());
-    let Prover { mut open, accesses, rounds, .. } = prover;
+    let Prover { mut open, wide, accesses, rounds, .. } = prover;
     open.sort_unstable();
     open.dedup();
+    let divisions = f.instructions().map(|(value, _)| value).filter(|&value| f.is_slow_division(value));
+    let mut narrow: Vec<_> = divisions.filter(|value| !wide.contains(value)).collect();
+    narrow.sort_unstable();
     let sharing = accesses.iter().zip(&f.memories).map(|(each, region)| match region.origin {
         Origin::Promised => Sharing::Promised,
         _ => sharing(each.values(), region.space, extent),
     });
-    Proof { open, sharing: sharing.collect(), cost: cost_with(f, &rounds) }
+    Proof { open, narrow, sharing: sharing.collect(), cost: cost_with(f, &rounds) }
 }
 
 impl Extent {
@@ -132,6 +140,8 @@ struct Prover<'a> {
     loops: usize,
     rounds: Rounds,
     open: Vec<SiteId>,
+    /// The slow divisions whose operands may not fit a `u32`.
+    wide: FxHashSet<Value>,
     is_written: Vec<bool>,
     /// The last visit of an access covers all earlier ones.
     accesses: Vec<FxHashMap<Value, Access>>,
@@ -384,6 +394,11 @@ impl Prover<'_> {
                 self.open.push(site);
                 if f[site].kind != Kind::Overflow {
                     self.narrow(holds, Interval::TRUE, DEPTH)?;
+                }
+            }
+            (_, operands) if f.is_slow_division(value) => {
+                if !operands.iter().all(|&operand| self.range(operand, DEPTH).fits(Scalar::U32)) {
+                    self.wide.insert(value);
                 }
             }
             (op, &[index, ..]) => {

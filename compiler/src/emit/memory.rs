@@ -1,7 +1,9 @@
 //! Variables, buffers, local memory, atomics and barriers.
 
 use rspirv::dr::Operand;
-use rspirv::spirv::{Capability, MemoryAccess, MemorySemantics, Op as Spv, Scope, StorageClass, Word};
+use rspirv::spirv::{
+    Capability, MemoryAccess, MemorySemantics, Op as Spv, OpenclStd100Op as Std, Scope, StorageClass, Word,
+};
 
 use super::Emitter;
 use crate::facts::Space;
@@ -83,18 +85,32 @@ impl Emitter<'_> {
         self.m.op(Spv::Bitcast, wide, &[pointer])
     }
 
+    /// The operands with which `vloadn` and `vstoren` reach the elements from `index` on.
+    fn unaligned(&mut self, memory: Memory, ty: Scalar, index: Word) -> [Word; 2] {
+        [self.m.constant(Scalar::U64, 0), self.address(memory, ty, index, 1)]
+    }
+
     pub(super) fn load(&mut self, value: Value, memory: Memory, index: Word, count: usize) -> Word {
-        let ty = self.f[value].ty;
-        let (pointer, result) = (self.address(memory, ty, index, count), self.m.lanes(ty, count));
-        let mut access = MemoryAccess::ALIGNED;
+        let (ty, result) = (self.f[value].ty, self.m.lanes(self.f[value].ty, count));
+        if count > 1 && !self.f.has_aligned_vectors {
+            let place = self.unaligned(memory, ty, index);
+            return self.m.opencl_with(Std::vloadn, result, &place, Some(count as u32));
+        }
+        let (pointer, mut access) = (self.address(memory, ty, index, count), MemoryAccess::ALIGNED);
         access.set(MemoryAccess::VOLATILE, self.volatile[value.index()]);
         let alignment = Operand::LiteralBit32((ty.size() * count) as u32);
         self.m.value(Spv::Load, result, [Operand::IdRef(pointer), Operand::MemoryAccess(access), alignment])
     }
 
     pub(super) fn store(&mut self, memory: Memory, ty: Scalar, index: Word, values: &[Word]) {
-        let (pointer, vector) = (self.address(memory, ty, index, values.len()), self.m.lanes(ty, values.len()));
+        let vector = self.m.lanes(ty, values.len());
         let value = if let [only] = values { *only } else { self.m.op(Spv::CompositeConstruct, vector, values) };
+        if values.len() > 1 && !self.f.has_aligned_vectors {
+            let ([offset, first], void) = (self.unaligned(memory, ty, index), self.m.b.type_void());
+            self.m.opencl(Std::vstoren, void, &[value, offset, first]);
+            return;
+        }
+        let pointer = self.address(memory, ty, index, values.len());
         let aligned =
             [Operand::MemoryAccess(MemoryAccess::ALIGNED), Operand::LiteralBit32((ty.size() * values.len()) as u32)];
         self.m.effect(Spv::Store, [pointer, value].map(Operand::IdRef).into_iter().chain(aligned));

@@ -205,8 +205,23 @@ impl Module {
     }
 
     pub(super) fn opencl(&mut self, function: OpenclStd100Op, ty: Word, args: &[Word]) -> Word {
+        self.opencl_with(function, ty, args, None)
+    }
+
+    /// The same, with a number after the arguments.
+    pub(super) fn opencl_with(
+        &mut self,
+        function: OpenclStd100Op,
+        ty: Word,
+        args: &[Word],
+        number: Option<u32>,
+    ) -> Word {
         let head = [Operand::IdRef(self.opencl), Operand::LiteralExtInstInteger(function as u32)];
-        self.value(Op::ExtInst, ty, head.into_iter().chain(args.iter().copied().map(Operand::IdRef)))
+        self.value(
+            Op::ExtInst,
+            ty,
+            head.into_iter().chain(args.iter().copied().map(Operand::IdRef)).chain(number.map(Operand::LiteralBit32)),
+        )
     }
 
     pub(super) fn finish(mut self) -> Builder {

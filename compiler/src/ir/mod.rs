@@ -148,7 +148,7 @@ pub(crate) enum Op {
     Get(Var),
     /// `[value, index]` for an array, else `[value]`.
     Set(Var),
-    /// `[index]`, counted in values of the instruction's type; this many neighbours, aligned to their total size.
+    /// `[index]`, counted in values of the instruction's type; this many neighbours.
     Load(Memory, u8),
     /// `[index, values…]`, as for `Load`.
     Store(Memory),
@@ -315,6 +315,8 @@ pub(crate) struct Region {
 pub(crate) struct Function {
     pub location: Location,
     pub fast_math: bool,
+    /// Whether each access to several neighbours is aligned to their total size.
+    pub has_aligned_vectors: bool,
     pub params: Vec<Scalar>,
     pub memories: Vec<Region>,
     pub vars: Vec<Variable>,
@@ -333,6 +335,7 @@ impl Function {
         Self {
             location,
             fast_math: false,
+            has_aligned_vectors: false,
             params: Vec::new(),
             memories: Vec::new(),
             vars: Vec::new(),
@@ -372,6 +375,14 @@ impl Function {
             Op::Const(bits) => Some(bits),
             _ => None,
         }
+    }
+
+    /// Whether a value is an integer division that would be faster with operands of `u32`.
+    pub(crate) fn is_slow_division(&self, value: Value) -> bool {
+        let Instruction { op, ty, ref args } = self[value];
+        matches!(op, Op::Binary(Binary::Div | Binary::Rem))
+            && matches!(ty, Scalar::I32 | Scalar::I64 | Scalar::U64)
+            && !(ty == Scalar::U64 && self.constant(args[1]).is_some_and(u64::is_power_of_two))
     }
 
     /// The values that `roots` are computed from, through variables too.

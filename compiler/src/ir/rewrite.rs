@@ -138,6 +138,7 @@ impl<'a> Copier<'a> {
 pub(crate) fn blank(from: &Function) -> Builder {
     Builder::new(Function {
         fast_math: from.fast_math,
+        has_aligned_vectors: from.has_aligned_vectors,
         params: from.params.clone(),
         memories: from.memories.clone(),
         ..Function::new(from.location)

@@ -6,7 +6,7 @@
 //!
 //! In a loop the first part is then often invariant, and so is whether it names neighbouring elements.
 
-use super::divergence::Divergence;
+use crate::analysis::Divergence;
 use crate::ir::rewrite::{Copier, Item, Rule, rewrite};
 use crate::ir::{Binary, Builder, Function, Op, Stmt, Value};
 
@@ -14,7 +14,7 @@ use crate::ir::{Binary, Builder, Function, Op, Stmt, Value};
 const DEPTH: u32 = 6;
 
 pub(super) fn regroup(f: &Function) -> Function {
-    rewrite(f, Regroup(Divergence::of(f)))
+    rewrite(f, Regroup(super::divergence(f)))
 }
 
 struct Regroup(Divergence);

@@ -8,12 +8,12 @@
 mod addresses;
 mod arrays;
 pub mod avx512;
-mod divergence;
 mod registers;
 mod write;
 
 use smallvec::SmallVec;
 
+use crate::analysis::Divergence;
 use crate::error::Error;
 use crate::failure::Sites;
 pub use crate::ir::{Atomic, Binary, Compare, Id, Unary};
@@ -171,6 +171,11 @@ pub struct Listing {
     pub tallies: Vec<Tally>,
     /// The meaning of its checks.
     pub sites: Sites,
+}
+
+/// What differs between the items of a batch.
+fn divergence(f: &Function) -> Divergence {
+    Divergence::of(f, |id| matches!(id, Id::Global(_) | Id::Local(_) | Id::Lane))
 }
 
 /// Whether a loop may wait for an atomic that another item is to change, which in lockstep it never would.

@@ -13,8 +13,8 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::divergence::Divergence;
 use super::{Action, Input, Step};
+use crate::analysis::Divergence;
 use crate::ir::{Binary, Function, Label, Op, Stmt, Unary, Value, Var};
 use crate::types::Scalar;
 
@@ -68,7 +68,7 @@ struct Writer<'a> {
 }
 
 pub(super) fn write(f: &Function) -> Draft {
-    let (divergence, (values, vars, inputs, patterns, scopes)) = (&Divergence::of(f), Default::default());
+    let (divergence, (values, vars, inputs, patterns, scopes)) = (&super::divergence(f), Default::default());
     let mut w = Writer {
         f,
         divergence,

@@ -2,6 +2,7 @@
 
 mod blur;
 mod converge;
+mod divide;
 mod failures;
 mod forward;
 pub(crate) mod fuse;
@@ -14,9 +15,12 @@ mod relax;
 mod resume;
 mod segments;
 pub(crate) mod shape;
+pub(crate) mod specialise;
 mod speculate;
+pub(crate) mod strips;
 mod tidy;
 mod veil;
+pub(crate) mod vote;
 pub(crate) mod widen;
 
 use crate::error::Error;
@@ -46,6 +50,7 @@ pub(crate) fn finish(f: Function, axes: usize, target: &Target) -> Result<Functi
             &|f| relax::relax(f, target),
             &|f| if target.unrolls_loops { speculate::speculate(f) } else { f },
             &|f| legalise::legalise(f, target),
+            &|f| if target.divides_in_f64 { divide::divide(&f, true) } else { f },
             &|f| if target.miscounts_loops { veil::veil(f) } else { f },
             &|f| if target.folds_wrongly { blur::blur(f) } else { f },
             &|f| failures::report(f, axes, target),
@@ -63,7 +68,15 @@ pub(crate) fn finish_export(f: Function) -> Result<Function, Error> {
 /// Leaves only what lockstep code has, arrays aside. Each work-item is a sub-group, as in the code that rustc compiles.
 pub(crate) fn for_lockstep(f: Function, group: Option<[usize; 3]>) -> Result<Function, Error> {
     let target = Target { adds_f32_atomically: true, adds_f64_atomically: true, ..Target::default() };
-    run(f, &[&|f| legalise::legalise(f, &target), &|f| shape::batch(&f, group), &prune::prune])
+    run(
+        f,
+        &[
+            &|f| legalise::legalise(f, &target),
+            &|f| divide::divide(&f, false),
+            &|f| shape::batch(&f, group),
+            &prune::prune,
+        ],
+    )
 }
 
 /// `f` with the invariants of its loops before them, for lockstep code.

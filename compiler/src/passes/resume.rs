@@ -30,7 +30,7 @@ fn barriers(f: &Function, stmt: &Stmt) -> usize {
     f.within(std::slice::from_ref(stmt)).filter(|(_, each)| matches!(each.op, Op::Barrier(_))).count()
 }
 
-/// Whether nothing can fail, and the barriers stand only in a few loops that all items leave at one place.
+/// Whether nothing can fail, and the barriers stand only in a few loops, none inside another, that all items leave at one place.
 pub(super) fn is_plain(f: &Function) -> bool {
     let (varying, mut loops, mut is_plain) =
         (Varying::of(f, false, false), 0, !f.uses(|op| matches!(op, Op::Check(_))));
@@ -39,6 +39,7 @@ pub(super) fn is_plain(f: &Function) -> bool {
             Stmt::Loop(label, body) if barriers(f, stmt) > 0 => {
                 let exits: Vec<_> = body.iter().filter(|inner| inner.breaks_to(*label)).collect();
                 is_plain &= matches!(exits[..], [exit @ Stmt::If(..)] if !varying.decides(exit));
+                is_plain &= body.iter().all(|inner| matches!(inner, Stmt::Do(_)) || barriers(f, inner) == 0);
                 loops += 1;
             }
             Stmt::If(..) | Stmt::Block(..) => is_plain &= barriers(f, stmt) == 0,

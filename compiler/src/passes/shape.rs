@@ -2,10 +2,13 @@
 //!
 //! The user's last axis is the device's first, so that neighbours in memory are neighbours in a group.
 
+use std::cell::RefCell;
+
 use super::failures::user_ids;
 use crate::facts::Space;
 use crate::ir::rewrite::{Copier, Item, blank, rewrite};
-use crate::ir::{Binary, Builder, Function, Id, Memory, Op, Origin, Stmt, Value};
+use crate::ir::{Binary, Builder, Compare, Function, Id, Memory, Op, Origin, Stmt, Value};
+use crate::target::Target;
 use crate::types::{Scalar, Type};
 
 /// An item's position in its group, and the group's size.
@@ -34,21 +37,36 @@ pub(super) fn run_at(copier: &mut Copier<'_>, b: &mut Builder, index: [Value; 3]
     copier.run(&mut rule, b)
 }
 
+/// A body longer than this is not copied for the groups that need no guard.
+const MAX_COPIED: usize = 400;
+
 /// One index for each work-item. It adds parameters: the first index on each axis and, if `guarded`, the end of each.
-pub(crate) fn items(f: &Function, axes: usize, guarded: bool) -> Function {
+///
+/// A target that shuns guards gets a second copy of the body, for the groups whose rows lie wholly in the range.
+pub(crate) fn items(f: &Function, axes: usize, guarded: bool, target: &Target) -> Function {
     let mut b = blank(f);
-    let (mut index, mut is_due) = (user_ids(&mut b, axes, Id::Global), b.bool(true));
-    for id in &mut index[..axes] {
-        let first = b.param(Scalar::U64);
-        *id = b.add(*id, first);
+    let (mut index, yes) = (user_ids(&mut b, axes, Id::Global), b.bool(true));
+    let (firsts, mut are_due): (Vec<_>, _) = ((0..axes).map(|_| b.param(Scalar::U64)).collect(), [yes; 2]);
+    let mut is_whole = b.bool(false);
+    for (axis, first) in firsts.into_iter().enumerate() {
+        index[axis] = b.add(index[axis], first);
+        if !guarded {
+            continue;
+        }
+        let is_split = axis + 1 == axes && target.shuns_guards && f.instructions().count() <= MAX_COPIED;
+        let (end, part) = (b.param(Scalar::U64), usize::from(is_split));
+        let is_within = b.lt(index[axis], end);
+        are_due[part] = b.and(are_due[part], is_within);
+        if is_split {
+            let (group, size) = (b.id(Id::Group(0)), b.id(Id::LocalSize(0)));
+            let next = b.binary_with(Binary::Add, group, 1);
+            let past = b.mul_add(next, size, first);
+            is_whole = b.compare(Compare::Le, past, end);
+        }
     }
-    for &id in index[..axes].iter().filter(|_| guarded) {
-        let end = b.param(Scalar::U64);
-        let is_within = b.lt(id, end);
-        is_due = b.and(is_due, is_within);
-    }
-    let mut copier = Copier::new(f, &mut b);
-    b.when(is_due, |b| drop(run_at(&mut copier, b, index)));
+    let copier = RefCell::new(Copier::new(f, &mut b));
+    let run = |b: &mut Builder| drop(run_at(&mut copier.borrow_mut(), b, index));
+    b.when(are_due[0], |b| b.either(is_whole, run, |b| b.when(are_due[1], run)));
     b.finish()
 }
 
@@ -122,7 +140,6 @@ pub(crate) fn groups(f: &Function, axes: usize, size: Option<[usize; 3]>) -> Fun
 }
 
 /// A batch of lockstep code, which is one group if there are groups. The axes stay the user's.
-/// Nothing compiles it further, so divisions become shifts here.
 pub(super) fn batch(f: &Function, group: Option<[usize; 3]>) -> Function {
     rewrite(f, |b: &mut Builder, item: Item| match (item.op, group) {
         (Op::Id(Id::LocalSize(axis)), Some(size)) => b.usize(size[usize::from(axis)]),
@@ -130,13 +147,6 @@ pub(super) fn batch(f: &Function, group: Option<[usize; 3]>) -> Function {
             let (group, size) = (b.id(Id::Group(axis)), b.usize(size[usize::from(axis)]));
             let local = b.id(Id::Local(axis));
             b.mul_add(group, size, local)
-        }
-        (Op::Binary(op @ (Binary::Div | Binary::Rem)), _) if item.ty.is_integer() && !item.ty.is_signed() => {
-            match b.f.constant(item.args[1]).filter(|divisor| divisor.is_power_of_two()) {
-                Some(divisor) if op == Binary::Div => b.binary_with(Binary::Shr, item.args[0], divisor.ilog2().into()),
-                Some(divisor) => b.binary_with(Binary::And, item.args[0], (divisor - 1).into()),
-                None => item.keep(b),
-            }
         }
         _ => item.keep(b),
     })

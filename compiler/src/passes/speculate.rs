@@ -9,8 +9,9 @@
 //! A loop in which a check fails runs again in its first form, and fails there as it would have.
 
 use super::forward::assigned;
+use crate::analysis::Counted;
 use crate::ir::rewrite::{Copier, Item, Rule, rewrite};
-use crate::ir::{Binary, Builder, Compare, Function, Label, Op, Origin, Stmt, Unary, Value, Var};
+use crate::ir::{Builder, Compare, Function, Label, Op, Origin, Stmt, Value, Var};
 use crate::types::{Scalar, Type};
 
 /// The most rounds that may be run before a failure is noticed.
@@ -22,61 +23,23 @@ pub(super) fn speculate(f: Function) -> Function {
 
 struct Speculate;
 
-/// `for k in counter..end`
-struct Counted {
-    counter: Var,
-    k: Value,
-    end: Value,
-}
-
-/// The loop's counter, if it has checks, one exit by a bound, and no effect but on single variables.
-fn counted(f: &Function, label: Label, body: &[Stmt]) -> Option<Counted> {
-    let [Stmt::Do(k), Stmt::Do(is_due), rest @ ..] = body else { return None };
-    let is_exit = |arm: &[Stmt]| matches!(arm, [Stmt::Break(target)] if *target == label);
-    let rest = match rest {
-        [Stmt::Do(not), Stmt::If(condition, then, otherwise), rest @ ..]
-            if not == condition
-                && f[*not].op == Op::Unary(Unary::Not)
-                && f[*not].args[0] == *is_due
-                && is_exit(then)
-                && otherwise.is_empty() =>
-        {
-            rest
-        }
-        _ => return None,
-    };
-    let (Op::Get(counter), Op::Compare(Compare::Lt), &[left, end]) = (f[*k].op, f[*is_due].op, &f[*is_due].args[..])
-    else {
-        return None;
-    };
-    let is_step = |value: Value| {
-        f[value].op == Op::Binary(Binary::Add) && f[value].args[0] == *k && f.constant(f[value].args[1]) == Some(1)
-    };
+/// The loop's counter, if it has checks, and no effect but on single variables.
+fn counted<'a>(f: &Function, label: Label, body: &'a [Stmt]) -> Option<Counted<'a>> {
     let is_harmless = |stmt: &Stmt| match *stmt {
         Stmt::Do(value) => match (f[value].op, &f[value].args[..]) {
-            (Op::Set(var), &[stored]) => var != counter || is_step(stored),
-            (Op::Load(_, 1) | Op::Math(_) | Op::Check(_), _) => true,
+            (Op::Set(_), [_]) | (Op::Load(_, 1) | Op::Math(_) | Op::Check(_), _) => true,
             _ => f[value].is_speculable(f),
         },
         _ => false,
     };
-    let has = |test: &dyn Fn(Op) -> bool| f.within(rest).any(|(_, each)| test(each.op));
-    let is_counted = left == *k
-        && left != end
-        && f[*k].args.is_empty()
-        && !f[*k].ty.is_signed()
-        && has(&|op| op == Op::Set(counter));
-    (is_counted && rest.iter().all(is_harmless) && has(&|op| matches!(op, Op::Check(_)))).then_some(Counted {
-        counter,
-        k: *k,
-        end,
-    })
+    let has_check = |round| f.within(round).any(|(_, each)| matches!(each.op, Op::Check(_)));
+    Counted::of(f, label, body).filter(|counted| counted.round.iter().all(is_harmless) && has_check(counted.round))
 }
 
-impl Counted {
+impl Counted<'_> {
     /// The length below which the counter must stay for this check to hold, or for this load to be in its buffer.
     fn limit(&self, f: &Function, value: Value) -> Option<Op> {
-        let is_counter = |index: Value| index == self.k || f[index].op == Op::Convert && f[index].args[0] == self.k;
+        let is_counter = |index| self.is_counter(f, index);
         let first = *f[value].args.first()?;
         match (f[value].op, f[first].op, &f[first].args[..]) {
             (Op::Load(memory, _), ..) if is_counter(first) && f[memory].element == Type::Scalar(f[value].ty) => {
@@ -133,7 +96,7 @@ impl Rule for Speculate {
 }
 
 /// Copies a statement of the loop, noting in `ok` whether all checks have held, and loading only while they have.
-fn unchecked(copier: &mut Copier<'_>, b: &mut Builder, stmt: &Stmt, counted: &Counted, ok: Var) {
+fn unchecked(copier: &mut Copier<'_>, b: &mut Builder, stmt: &Stmt, counted: &Counted<'_>, ok: Var) {
     let is_covered = matches!(*stmt, Stmt::Do(value) if counted.limit(copier.from, value).is_some());
     let mut rule = |b: &mut Builder, item: Item| match item.op {
         Op::Check(_) if is_covered => item.args[0],

@@ -48,6 +48,7 @@ pub(crate) fn width(f: &Function) -> usize {
 /// As a guarded [`items`](super::shape::items) of one axis, where the first parameter counts work-items.
 pub(crate) fn widen(f: &Function, streams: &[(Memory, Scalar)], width: usize) -> Function {
     let mut b = blank(f);
+    b.f.has_aligned_vectors = true;
     let (id, skipped, end, zero) = (b.id(Id::Global(0)), b.param(Scalar::U64), b.param(Scalar::U64), b.usize(0));
     let id = b.add(id, skipped);
     let first = b.binary_with(Binary::Mul, id, width as i128);

@@ -37,6 +37,8 @@ pub(super) struct Prepared {
     /// A guess at the instructions that one index runs.
     pub cost: f32,
     pub has_barrier: bool,
+    /// Whether a CPU does best with several vectors of items side by side.
+    pub fills_several_vectors: bool,
     /// Its function and line, for traces.
     pub name: String,
     pub variants: Variants,
@@ -83,6 +85,7 @@ impl Prepared {
             memories: plain.memories(),
             cost: work.cost().max(1.0),
             has_barrier: plain.has_barrier(),
+            fills_several_vectors: work.fills_several_vectors(),
             name: format!("{}:{}", location.function, location.line),
             variants: Variants::default(),
             programs: Programs::default(),

@@ -175,10 +175,10 @@ impl Queue {
         let body = Bound::new(body, body_arguments, range.extent(), R::AXES)?;
         // The operation has no index. It is proved as if for two, so that what it writes counts as shared.
         let operation = Bound::new(operation, operation_arguments, Extent { global: [2, 1, 1], local: None }, 1)?;
-        let (mut leaves, cost) = (Leaves::new(), body.prepared.cost);
+        let (mut leaves, own) = (Leaves::new(), body.prepared);
         identity.write_leaves(&mut leaves);
         let reducing =
-            Reducing { operation, identity: leaves, layout: Layout::new::<T>(), cost, result: result.clone() };
+            Reducing { operation, identity: leaves, layout: Layout::new::<T>(), own, result: result.clone() };
         let mut task = Task { body, reducing: Some(Box::new(reducing)), stages: Default::default() };
         if self.device().is_host() {
             let views = (kernel.captures().view(), (combine.captures().view(), Value(identity)));

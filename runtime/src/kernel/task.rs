@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::data::Leaves;
 use super::launch::{Bound, Uses};
+use super::prepared::Prepared;
 use super::{device, host};
 use crate::seam::{Access, Origin, Storage, Use};
 use crate::{Event, Queue, Result};
@@ -24,15 +25,15 @@ pub(super) struct Reducing<'s> {
     pub identity: Leaves,
     /// The layout of one value on the host.
     pub layout: Layout,
-    /// The cost of the reduction's own body, which fixes the order of the operations whatever is fused into it.
-    pub cost: f32,
+    /// The reduction's own body, which fixes the order of the operations whatever is fused into it.
+    pub own: &'static Prepared,
     pub result: Storage,
 }
 
 impl Reducing<'_> {
     pub(super) fn into_owned(self) -> Reducing<'static> {
-        let Self { operation, identity, layout, cost, result } = self;
-        Reducing { operation: operation.into_owned(), identity, layout, cost, result }
+        let Self { operation, identity, layout, own, result } = self;
+        Reducing { operation: operation.into_owned(), identity, layout, own, result }
     }
 }
 

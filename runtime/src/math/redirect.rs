@@ -1,6 +1,6 @@
 //! Where the host's copy of device code goes for `x.sin()` and its kin.
 //!
-//! In a release build, a launch calls the portable functions that are faster when vectorised, as lockstep code does.
+//! In a release build, a launch calls the portable functions, which can be vectorised, as lockstep code does.
 //! Otherwise device code calls std, as ordinary Rust does, except in a launch with `math=portable`.
 #![allow(missing_docs)]
 
@@ -12,6 +12,8 @@ use falx_devicelib::{Choice, Library, Mode};
 use super::by_precision;
 use crate::Float;
 use crate::kernel::private::{Slot, any};
+
+const IN_EVERY_LAUNCH: bool = !cfg!(debug_assertions);
 
 /// The precisions whose math must be portable.
 #[derive(Clone, Copy)]
@@ -42,9 +44,9 @@ impl Portability {
 }
 
 #[inline]
-fn must_be_portable<T>(in_every_launch: bool) -> bool {
+fn must_be_portable<T>() -> bool {
     RUNNING.get().is_some_and(|asked| {
-        in_every_launch || if size_of::<T>() == size_of::<f32>() { asked.single } else { asked.double }
+        IN_EVERY_LAUNCH || if size_of::<T>() == size_of::<f32>() { asked.single } else { asked.double }
     })
 }
 
@@ -63,14 +65,13 @@ pub struct Redirected<T, const MAY_VECTORISE: bool>(pub T);
 pub struct NoFloat;
 
 macro_rules! methods {
-    ($($method:ident($($y:ident)?) = $function:ident, $is_faster:literal;)*) => {
+    ($($method:ident($($y:ident)?) = $function:ident;)*) => {
         impl<T: Float, const MAY_VECTORISE: bool> Redirected<T, MAY_VECTORISE> {$(
             #[inline(always)]
             pub fn $method(self $(, $y: T)?) -> T {
-                const IN_EVERY_LAUNCH: bool = !cfg!(debug_assertions) && $is_faster;
                 if const { MAY_VECTORISE && IN_EVERY_LAUNCH } {
                     super::$function(self.0 $(, $y)?)
-                } else if must_be_portable::<T>(IN_EVERY_LAUNCH) {
+                } else if must_be_portable::<T>() {
                     outlined(move || super::$function(self.0 $(, $y)?))
                 } else {
                     by_precision!(T: f32::$method, f64::$method, (self.0 $(, $y)?))
@@ -87,20 +88,20 @@ macro_rules! methods {
     };
 }
 
-// Each method, its portable function, and whether that beats the C library when it is vectorised.
+// Each method, and its portable function.
 methods! {
-    exp() = exp, true;
-    exp2() = exp2, true;
-    exp_m1() = expm1, true;
-    ln() = log, true;
-    log2() = log2, true;
-    ln_1p() = log1p, true;
-    powf(y) = pow, false;
-    sin() = sin, true;
-    cos() = cos, true;
-    tan() = tan, true;
-    atan2(x) = atan2, true;
-    tanh() = tanh, true;
+    exp() = exp;
+    exp2() = exp2;
+    exp_m1() = expm1;
+    ln() = log;
+    log2() = log2;
+    ln_1p() = log1p;
+    powf(y) = pow;
+    sin() = sin;
+    cos() = cos;
+    tan() = tan;
+    atan2(x) = atan2;
+    tanh() = tanh;
 }
 
 impl<T: Float, const MAY_VECTORISE: bool> Redirected<T, MAY_VECTORISE> {

@@ -1,6 +1,6 @@
-//! Writes stretches of a listing as AVX-512 code, in which a vector goes through all their steps in registers.
+//! Writes a listing as AVX-512 code, in which a vector goes through a whole *stretch* of steps in registers.
 //!
-//! A step that has no code here, or that jumps, ends a stretch, and is left to the machine.
+//! At a step that has no code here, it returns to the machine.
 
 mod arithmetic;
 mod cache;
@@ -8,6 +8,8 @@ mod encode;
 mod memory;
 
 use std::ops::Range;
+
+use rustc_hash::FxHashSet;
 
 use self::cache::Cache;
 use self::encode::{Code, Evex, General, Operand, Prefix, R8, R11, RAX, RDX, RSI, Reg, When, at};
@@ -17,12 +19,13 @@ use super::{Action, LANES, Listing, Step};
 pub struct Assembly {
     /// The code, with the constants that it reads.
     pub bytes: Vec<u8>,
-    /// The steps of each stretch, and where its function starts.
+    /// For each step that the code can be entered at, where its function starts.
     ///
     /// A function follows the System V convention. It takes the frame, the first position in focus and the end of them, a
-    /// table of [`MEMORY_WORDS`] for each memory, and the address of `bytes`. It gives zero, or for a check that fails,
-    /// [`MAX_POSITIONS`] times one more than its number, plus the position of the vector, whose operands are then in the frame.
-    pub stretches: Vec<(Range<usize>, usize)>,
+    /// table of [`MEMORY_WORDS`] for each memory, and the address of `bytes`. It gives [`MAX_POSITIONS`] times the number of
+    /// the next step. If that is a check which has failed, it adds one more than the position of the vector, whose operands
+    /// are then in the frame.
+    pub entries: Vec<Option<usize>>,
 }
 
 /// The words of a memory in a function's table, which start with its address and its size in bytes.
@@ -71,38 +74,84 @@ impl Step {
     }
 }
 
+/// How the code of a step runs.
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Once,
+    ForEachVector,
+    /// A jump, or a barrier that no item can miss.
+    Control,
+    WithoutCode,
+}
+
+impl Class {
+    fn of(step: &Step) -> Self {
+        match step.action {
+            Action::Jump | Action::JumpIf(_) => Self::Control,
+            Action::Barrier(_) if step.args[0] == step.args[1] => Self::Control,
+            _ if Assembler::default().step(step, 0).is_none() => Self::WithoutCode,
+            _ if step.is_uniform() => Self::Once,
+            _ => Self::ForEachVector,
+        }
+    }
+}
+
 /// The code of as much of `listing` as can have any.
 pub fn assemble(listing: &Listing) -> Assembly {
-    let (mut a, mut stretches) = (Assembler { code: Code(constants()), cache: Cache::default() }, Vec::new());
-    let has_code: Vec<_> = listing.steps.iter().map(|step| Assembler::default().step(step, 0).is_some()).collect();
-    let targets: Vec<_> = listing.steps.iter().filter(|step| step.may_jump()).map(|step| step.target).collect();
-    let numbers: Vec<_> = (0..listing.steps.len()).collect();
-    for stretch in numbers
-        .chunk_by(|&a, &b| has_code[a] && has_code[b] && !targets.contains(&b))
-        .filter(|stretch| has_code[stretch[0]])
-    {
-        a.code.0.resize(a.code.0.len().next_multiple_of(64), 0xCC);
-        stretches.push((stretch[0]..stretch[0] + stretch.len(), a.code.0.len()));
-        for part in stretch.chunk_by(|&a, &b| listing.steps[a].is_uniform() == listing.steps[b].is_uniform()) {
-            a.part(&listing.steps, part);
+    let (mut a, steps) = (Assembler { code: Code(constants()), cache: Cache::default() }, &listing.steps);
+    let classes: Vec<_> = steps.iter().map(Class::of).chain([Class::WithoutCode]).enumerate().collect();
+    let targets: FxHashSet<_> = steps.iter().filter(|step| step.may_jump()).map(|step| step.target).collect();
+    let is_same_stretch = |&(_, a): &(usize, Class), &(next, b): &(usize, Class)| {
+        a == b && matches!(a, Class::Once | Class::ForEachVector) && !targets.contains(&next)
+    };
+    let (mut starts, mut jumps) = (vec![None; classes.len()], Vec::new());
+    for stretch in classes.chunk_by(is_same_stretch) {
+        let (first, class) = stretch[0];
+        starts[first] = Some(a.code.0.len());
+        match class {
+            Class::Once | Class::ForEachVector => a.stretch(steps, first..first + stretch.len()),
+            Class::Control => jumps.extend(a.control(&steps[first]).map(|jump| (jump, steps[first].target))),
+            Class::WithoutCode => {
+                a.code.general(General::Xor, R11, R11);
+                a.leave(first * MAX_POSITIONS);
+            }
         }
-        a.code.general(General::Xor, RAX, RAX);
-        a.code.leave();
     }
-    Assembly { bytes: a.code.0, stretches }
+    jumps.into_iter().for_each(|(jump, target)| a.code.aim(jump, starts[target].expect("a target starts a stretch")));
+    let entries =
+        starts.into_iter().zip(classes).map(|(start, (_, class))| start.filter(|_| class != Class::WithoutCode));
+    Assembly { bytes: a.code.0, entries: entries.collect() }
 }
 
 impl Assembler {
+    /// Returns `R11` plus this.
+    fn leave(&mut self, outcome: usize) {
+        self.code.general(General::Lea, RAX, at(R11, outcome));
+        self.code.leave();
+    }
+
+    /// Gives the jump to the step's target, if there is one.
+    fn control(&mut self, step: &Step) -> Option<usize> {
+        match step.action {
+            Action::Jump => Some(self.code.jump(When::Always)),
+            Action::JumpIf(wanted) => {
+                self.code.compare_byte(cache::place(step.args[0].0, 0), 0);
+                Some(self.code.jump(if wanted { When::NotZero } else { When::Zero }))
+            }
+            _ => None,
+        }
+    }
+
     /// Steps that are all computed once, or all for each vector in focus. `R11` is the position of that vector.
-    fn part(&mut self, steps: &[Step], numbers: &[usize]) {
+    fn stretch(&mut self, steps: &[Step], numbers: Range<usize>) {
         self.code.general(General::Mov, R11, RSI);
         let head = self.code.0.len();
-        for &number in numbers {
+        for number in numbers.clone() {
             self.step(&steps[number], number);
             self.retire(number);
         }
         self.flush();
-        if !steps[numbers[0]].is_uniform() {
+        if !steps[numbers.start].is_uniform() {
             self.code.general(General::Lea, R11, at(R11, LANES));
             self.code.general(General::Cmp, R11, RDX);
             let again = self.code.jump(When::Below);
@@ -144,8 +193,7 @@ impl Assembler {
         self.code.test_masks(failed, failed);
         let fine = self.code.jump(When::Zero);
         step.args.iter().for_each(|&(register, _)| self.write_back(register));
-        self.code.general(General::Lea, RAX, at(R11, (number + 1) * MAX_POSITIONS));
-        self.code.leave();
+        self.leave(number * MAX_POSITIONS + 1);
         self.code.land(&[fine]);
         Some(())
     }

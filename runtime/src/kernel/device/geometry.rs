@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use falx_compiler::WIDEST_LANES;
 use smallvec::SmallVec;
 
 use crate::kernel::launch::Bound;
+use crate::kernel::prepared::Prepared;
 use crate::seam::Grid;
 use crate::{DeviceFacts, DeviceKind, Driver, KernelFacts, Limit, Result};
 
@@ -16,14 +18,19 @@ const GPU_GROUP: usize = 256;
 const CPU_GROUP: usize = 4096;
 /// The `f32`s in a CPU's widest vector.
 const CPU_LANES: usize = 16;
+/// A body of more instructions than this is not bound by memory.
+const COSTLY: f32 = 100.0;
+/// An item that runs by itself loses as much time as a guard does on this many.
+const STRAY_ITEM: usize = 40;
 
 /// How a driver likes its work.
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::kernel) enum Style {
     /// Groups of one size, with the items past the end switched off.
     Gpu,
-    /// Intel's CPU runtime vectorises across a group, takes any size of group at no cost, and is slowed by a guard. So the
-    /// groups fit the range exactly, and a remainder is a dispatch of its own.
+    /// Intel's CPU runtime vectorises across a group, and takes any size of group at no cost. A guard slows it, so as a
+    /// rule the groups fit the range exactly, and a remainder is a dispatch of its own. The items of a row that do not
+    /// fill a vector then run one by one.
     ExactCpu,
     /// PoCL and others compile a kernel again for each size of group, so they get one size and a guard.
     GuardedCpu,
@@ -37,10 +44,12 @@ impl Style {
             _ => Self::Gpu,
         }
     }
+}
 
-    pub(super) fn is_guarded(self) -> bool {
-        self != Self::ExactCpu
-    }
+/// Whether a launch's groups may reach past the end of its range.
+pub(super) fn is_guarded(facts: &DeviceFacts, bound: &Bound<'_>) -> bool {
+    let (len, body) = (bound.extent.global[bound.axes - 1], bound.prepared);
+    Style::of(facts) != Style::ExactCpu || body.cost > COSTLY && len % cpu_lanes(facts, body) * STRAY_ITEM > len
 }
 
 fn grid(axes: usize, global: [usize; 3], group: [usize; 3]) -> Grid {
@@ -62,7 +71,7 @@ fn group_for(facts: &DeviceFacts, kernel: &KernelFacts, bound: &Bound<'_>) -> [u
     let mut room = match style {
         Style::Gpu => GPU_GROUP,
         Style::ExactCpu if is_light => CPU_GROUP,
-        Style::ExactCpu => 1 << share.clamp(falx_compiler::WIDEST_LANES, CPU_GROUP).ilog2(),
+        Style::ExactCpu => 1 << share.clamp(WIDEST_LANES, CPU_GROUP).ilog2(),
         Style::GuardedCpu => {
             if share >= CPU_GROUP {
                 CPU_GROUP / 4
@@ -77,11 +86,19 @@ fn group_for(facts: &DeviceFacts, kernel: &KernelFacts, bound: &Bound<'_>) -> [u
         let (len, limit) = (extent[axis], room.min(facts.max_group_extent[axes - 1 - axis]).max(1));
         group[axis] = match style {
             Style::ExactCpu if axis + 1 < axes && room < CPU_LANES => 1,
-            Style::ExactCpu => len.min(limit),
+            Style::ExactCpu if !is_guarded(facts, bound) => len.min(limit),
+            Style::ExactCpu => {
+                // Even parts waste the fewest items past the end.
+                let even = len.div_ceil(len.div_ceil(limit));
+                let lanes = if axis + 1 == axes { cpu_lanes(facts, bound.prepared) } else { 1 };
+                even.next_multiple_of(lanes).min(limit)
+            }
             _ if axes == 1 => 1 << limit.ilog2(),
             Style::Gpu if axis + 1 == axes && extent[axis - 1] >= 4 => {
                 len.next_power_of_two().min(1 << (limit / 4).max(1).ilog2())
             }
+            // The last group of a row runs slowly, so it should be short.
+            Style::GuardedCpu if axis + 1 == axes => len.next_power_of_two().min(1 << limit.min(WIDEST_LANES).ilog2()),
             _ => len.next_power_of_two().min(1 << limit.ilog2()),
         };
         room /= group[axis];
@@ -103,7 +120,7 @@ pub(super) fn cover(
         Some(group) => return dispatch([0; 3], grid(axes, extent, group)),
         None => {}
     }
-    let (group, is_guarded) = (group_for(facts, kernel, bound), Style::of(facts).is_guarded());
+    let (group, is_guarded) = (group_for(facts, kernel, bound), is_guarded(facts, bound));
     if axes == 1 && extent[0] <= MAX_ITEMS && (is_guarded || extent[0] == group[0]) {
         extent[0] = extent[0].next_multiple_of(group[0]);
         return dispatch([0; 3], grid(axes, extent, group));
@@ -134,19 +151,25 @@ pub(in crate::kernel) fn step_group(facts: &DeviceFacts) -> usize {
     if Style::of(facts) == Style::GuardedCpu { 32 } else { GPU_GROUP }.min(facts.max_group_size)
 }
 
+/// The items that a CPU should run side by side.
+fn cpu_lanes(facts: &DeviceFacts, body: &Prepared) -> usize {
+    let gains = body.fills_several_vectors && body.cost > COSTLY && facts.sub_group_sizes.contains(&WIDEST_LANES);
+    if gains { WIDEST_LANES } else { CPU_LANES }
+}
+
 /// The size of a group in a reduction whose values have `leaves` words.
-pub(super) fn reduction_group(facts: &DeviceFacts, leaves: usize) -> usize {
-    let group = if Style::of(facts) == Style::Gpu { GPU_GROUP } else { CPU_LANES };
+pub(super) fn reduction_group(facts: &DeviceFacts, body: &Prepared, leaves: usize) -> usize {
+    let group = if Style::of(facts) == Style::Gpu { GPU_GROUP } else { cpu_lanes(facts, body) };
     let fitting = facts.local_memory as usize / (2 * size_of::<u64>() * leaves.max(1));
     1 << group.min(facts.max_group_size).min(fitting).max(1).ilog2()
 }
 
 /// The size of a group that has its own copy of a buffer. On a CPU it is one item, which then needs no atomics,
-/// unless the body's `cost` is such that vectors save more than atomics take.
-pub(super) fn private_group(facts: &DeviceFacts, cost: f32) -> usize {
+/// unless the body's cost is such that vectors save more than atomics take.
+pub(super) fn private_group(facts: &DeviceFacts, body: &Prepared) -> usize {
     let wanted = match Style::of(facts) {
         Style::Gpu => GPU_GROUP,
-        Style::ExactCpu if cost > 100.0 => 16,
+        Style::ExactCpu if body.cost > COSTLY => cpu_lanes(facts, body),
         _ => 1,
     };
     1 << wanted.min(facts.max_group_size).max(1).ilog2()

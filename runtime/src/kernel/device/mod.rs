@@ -128,18 +128,19 @@ fn form(queue: &Queue, bound: &Bound<'_>, reducing: Option<&Reducing<'_>>) -> Fo
     let facts = queue.device().facts();
     let (style, optimise) = (Style::of(facts), queue.settings().optimize);
     match (reducing, bound.extent.local) {
-        (Some(reducing), _) => {
-            Form::Reduce(reducing.operation.prepared, geometry::reduction_group(facts, reducing.identity.len()))
-        }
+        (Some(reducing), _) => Form::Reduce(
+            reducing.operation.prepared,
+            geometry::reduction_group(facts, reducing.own, reducing.identity.len()),
+        ),
         (_, Some(size)) => Form::Groups(Some(size)),
         _ if optimise && private_bytes(queue, bound).is_some() => {
-            Form::Private(geometry::private_group(facts, bound.prepared.cost))
+            Form::Private(geometry::private_group(facts, bound.prepared))
         }
         _ if optimise && style == Style::Gpu && can_widen(queue, bound) => Form::Wide,
         _ if optimise && style == Style::Gpu && bound.axes > 1 && bound.prepared.cost <= MAX_ROW_COST => {
             Form::Rows(ROWS)
         }
-        _ => Form::Items { guarded: style.is_guarded() },
+        _ => Form::Items { guarded: geometry::is_guarded(facts, bound) },
     }
 }
 
@@ -165,7 +166,7 @@ pub(super) fn submit(queue: &Queue, task: &Task<'_>, origin: Origin) -> Result<E
     let (own, axes, reducing) = (&bound.arguments.params, bound.axes, task.reducing.as_deref());
     let log = log_for(bound.prints() || reducing.is_some_and(|reducing| reducing.operation.prints()))?;
     let walk = if let Form::Reduce(_, group) | Form::Private(group) = variant.form {
-        Some(Walk::new(facts, bound, group, reducing.map_or(bound.prepared.cost, |reducing| reducing.cost)))
+        Some(Walk::new(facts, bound, group, reducing.map_or(bound.prepared.cost, |reducing| reducing.own.cost)))
     } else {
         None
     };

@@ -160,6 +160,8 @@ fn target(queue: &Queue) -> Target {
         folds_wrongly: style == Style::ExactCpu,
         unrolls_loops: optimise && style == Style::Gpu,
         takes_lane_hints: optimise && style == Style::ExactCpu && facts.sub_group_sizes.contains(&WIDEST_LANES),
+        shuns_guards: optimise && style == Style::GuardedCpu,
+        divides_in_f64: optimise && style != Style::Gpu && facts.f64.is_some(),
         has_native_math: is_warp && queue.settings().devicelib.mode(Library::Math) != Mode::Portable,
         has_fast_fma: facts.f32.config.contains(FloatConfig::FMA),
         adds_f32_atomically: adds(&facts.f32),

@@ -24,8 +24,9 @@ pub(super) struct Contest(Mutex<Standing>);
 
 #[derive(Clone, Copy)]
 struct Standing {
-    /// Above zero where lockstep is ahead.
+    /// Above zero where lockstep is ahead. Over `weight`, it is the logarithm of by how much.
     lead: f32,
+    weight: f32,
     /// The nanoseconds that trials may still lose.
     credit: f32,
 }
@@ -34,12 +35,19 @@ impl Contest {
     pub(super) fn new(expects_lockstep: bool) -> Self {
         Self(Mutex::new(Standing {
             lead: if expects_lockstep { f32::MIN_POSITIVE } else { 0.0 },
+            weight: 0.0,
             credit: FIRST_CREDIT,
         }))
     }
 
     pub(super) fn leader(&self) -> Side {
         if self.0.lock().lead > 0.0 { Side::Lockstep } else { Side::Compiled }
+    }
+
+    /// The speed of lockstep code over that of compiled code, from a third to three; `None` before the first trial.
+    pub(super) fn ratio(&self) -> Option<f32> {
+        let Standing { lead, weight, .. } = *self.0.lock();
+        (weight > 0.0).then(|| (lead / weight).exp())
     }
 
     /// Has `run` do each of `units` once. A trial gives each side the number of units that `trial` has for it.
@@ -72,6 +80,7 @@ impl Contest {
         let (mut standing, least) = (self.0.lock(), compiled.min(lockstep));
         // Costly items count for more. The bound keeps a trial that was interrupted from outweighing the others.
         standing.lead = MEMORY * standing.lead + least * (compiled / lockstep).ln().clamp(-1.0, 1.0);
+        standing.weight = MEMORY * standing.weight + least;
         standing.credit -= (compiled - least) * lens[0] + (lockstep - least) * lens[1];
     }
 }

@@ -49,6 +49,11 @@ pub(super) fn has_avx512() -> bool {
     avx512!(detect)
 }
 
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) fn has_avx512() -> bool {
+    false
+}
+
 pub(super) type Boxed<A, R> = Box<dyn Fn(&mut A) -> R + Send + Sync>;
 
 /// `body`, inlined into a function for the widest vectors that the processor has.

@@ -105,7 +105,7 @@ pub(super) fn convert(step: &Step, from: Scalar, to: Scalar) -> Option<Code> {
     }
 }
 
-/// The same functions as the compiled kernel calls. `pow` is missing, since there it has two versions.
+/// The same functions as the compiled kernel calls.
 pub(super) fn math(step: &Step, name: &str, ty: Scalar) -> Option<Code> {
     macro_rules! functions {
         ($($name:literal($($arg:ident),*) = $function:path,)*) => {
@@ -122,7 +122,7 @@ pub(super) fn math(step: &Step, name: &str, ty: Scalar) -> Option<Code> {
         "exp"(x) = math::exp, "exp2"(x) = math::exp2, "expm1"(x) = math::expm1, "tanh"(x) = math::tanh,
         "log"(x) = math::log, "log2"(x) = math::log2, "log1p"(x) = math::log1p, "erf"(x) = math::erf,
         "sin"(x) = math::sin, "cos"(x) = math::cos, "tan"(x) = math::tan, "erfc"(x) = math::erfc,
-        "atan2"(y, x) = math::atan2, "fmod"(x, y) = std::ops::Rem::rem, "hypot"(x, y) = T::hypot,
+        "atan2"(y, x) = math::atan2, "pow"(x, y) = math::pow, "fmod"(x, y) = std::ops::Rem::rem, "hypot"(x, y) = T::hypot,
         "asin"(x) = T::asin, "acos"(x) = T::acos, "atan"(x) = T::atan, "cbrt"(x) = T::cbrt,
         "sinh"(x) = T::sinh, "cosh"(x) = T::cosh, "log10"(x) = T::log10,
     }

@@ -8,7 +8,7 @@ use falx_compiler::lockstep::{Action, Extra, Id, Input, LANES, Register, Tally};
 use falx_compiler::types::Scalar;
 use falx_compiler::{Extent, Sharing};
 
-use super::frame::{Frame, Registers, Span};
+use super::frame::{Frame, Others, Registers, Span};
 use super::{Program, control, memory};
 use crate::Failure;
 use crate::kernel::data::Leaves;
@@ -32,7 +32,7 @@ enum Memory {
     /// The next buffer, of this many bytes.
     Buffer {
         bytes: usize,
-        is_shared: bool,
+        others: Others,
     },
     Local {
         bytes: usize,
@@ -52,8 +52,12 @@ impl Launch {
     pub(in crate::kernel::host) fn new(program: Arc<Program>, bound: &Bound<'_>, is_parallel: bool) -> Self {
         let memory = |k: usize| match bound.arguments.memories.get(k).and_then(|memory| memory.storage()) {
             Some(storage) => {
-                let is_shared = is_parallel && bound.proof.sharing[k] != Sharing::ReadOnly;
-                Memory::Buffer { bytes: storage.bytes(), is_shared }
+                let others = match (is_parallel, bound.proof.sharing[k]) {
+                    (false, _) | (_, Sharing::ReadOnly) => Others::Nothing,
+                    (_, Sharing::Any) => Others::Anything,
+                    _ => Others::TheirOwn,
+                };
+                Memory::Buffer { bytes: storage.bytes(), others }
             }
             None => Memory::Local { bytes: bound.local_bytes(k).unwrap_or(0) },
         };
@@ -90,9 +94,7 @@ impl<'a> Machine<'a> {
         machine.frame.registers = Registers(machine.allocate(listing.frame_bytes).start);
         for memory in &launch.memories {
             let span = match *memory {
-                Memory::Buffer { bytes, is_shared } => {
-                    Span { start: buffers.next().unwrap_or_default(), bytes, is_shared }
-                }
+                Memory::Buffer { bytes, others } => Span { start: buffers.next().unwrap_or_default(), bytes, others },
                 Memory::Local { bytes } => machine.allocate(bytes),
             };
             machine.frame.memories.push(span);
@@ -100,15 +102,17 @@ impl<'a> Machine<'a> {
         for extra in &listing.extras {
             let span = match extra {
                 Extra::Private(bytes) => machine.allocate(bytes * launch.program.batch()),
-                Extra::Table(words) => {
-                    Span { start: words.as_ptr().cast_mut().cast(), bytes: size_of_val(&**words), is_shared: false }
-                }
+                Extra::Table(words) => Span {
+                    start: words.as_ptr().cast_mut().cast(),
+                    bytes: size_of_val(&**words),
+                    others: Others::Nothing,
+                },
             };
             machine.frame.memories.push(span);
         }
         for tally in &listing.tallies {
             let buffer = machine.frame.memories[tally.memory];
-            if buffer.is_shared && buffer.bytes <= PRIVATE_TALLY_BYTES {
+            if buffer.others != Others::Nothing && buffer.bytes <= PRIVATE_TALLY_BYTES {
                 let copy = machine.allocate(buffer.bytes);
                 // SAFETY: the copy has just been allocated, with this length.
                 unsafe { fill(copy.start, tally.ty, 0..buffer.bytes / tally.ty.size(), |_| tally.identity) };
@@ -124,7 +128,7 @@ impl<'a> Machine<'a> {
         let mut lines = bytemuck::zeroed_vec::<Line>(bytes.div_ceil(size_of::<Line>()));
         let start = lines.as_mut_ptr().cast();
         self.owned.push(lines);
-        Span { start, bytes, is_shared: false }
+        Span { start, bytes, others: Others::Nothing }
     }
 
     /// Sets these positions of a register, or its one vector.
@@ -220,11 +224,9 @@ impl<'a> Machine<'a> {
         let Launch { extent, ref program, .. } = *self.launch;
         let group = extent.local.map(|size| size.iter().product());
         for first in units.clone().step_by(if group.is_some() { 1 } else { program.batch() }) {
-            let (items, mut at) = (group.unwrap_or(program.batch().min(units.end - first)), 0);
+            let items = group.unwrap_or(program.batch().min(units.end - first));
             self.start(first, items);
-            while let Some(&(ref code, [next, target])) = program.code.get(at) {
-                at = if code(&mut self.frame) { target } else { next };
-            }
+            program.run(&mut self.frame);
             if let Some(step) = self.frame.failed {
                 return Err(Box::new(self.failure(first, step)));
             }

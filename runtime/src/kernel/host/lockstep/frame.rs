@@ -19,8 +19,16 @@ pub(super) type Code = Boxed<Frame, bool>;
 pub(super) struct Span {
     pub start: *mut u8,
     pub bytes: usize,
-    /// Whether other threads may be writing it, so that a switched-off lane must not touch it.
-    pub is_shared: bool,
+    pub others: Others,
+}
+
+/// What other threads may be writing of a memory.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Others {
+    Nothing,
+    /// Elements that this thread's items do not touch, though its switched-off lanes may point there.
+    TheirOwn,
+    Anything,
 }
 
 pub(super) struct Frame {

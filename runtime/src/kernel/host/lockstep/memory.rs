@@ -1,10 +1,12 @@
 //! The steps that touch memory. Each stays inside its memory by itself: elsewhere it reads zero and writes nothing.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use bytemuck::Pod;
 use falx_compiler::lockstep::{Atomic, Binary, LANES, Pattern, Register, Step, Tally};
 use falx_compiler::types::Scalar;
 
-use super::frame::{Code, FULL, Frame, Registers, Span, Vector, by_vector, lanes, operands, typed};
+use super::frame::{Code, FULL, Frame, Others, Registers, Span, Vector, by_vector, lanes, operands, typed};
 use crate::kernel::host::cpu::boxed;
 
 #[inline(always)]
@@ -34,7 +36,7 @@ pub(super) fn classify(step: &Step) -> Option<Code> {
 struct Access<T> {
     first: *mut T,
     len: u64,
-    is_shared: bool,
+    others: Others,
     registers: Registers,
     mask: Register,
     index: Register,
@@ -42,12 +44,42 @@ struct Access<T> {
     pattern: Register,
 }
 
+/// An unsigned integer, which stands for all scalars of its size.
+pub(super) trait Element: Pod {
+    /// # Safety
+    /// The pointer is valid and aligned, and a thread that races on it uses these functions too.
+    unsafe fn load(element: *mut Self) -> Self;
+    /// # Safety
+    /// As for `load`.
+    unsafe fn store(element: *mut Self, value: Self);
+}
+
+macro_rules! elements {
+    ($($ty:ident in $cell:ident),*) => {$(
+        impl Element for $ty {
+            #[inline(always)]
+            unsafe fn load(element: *mut Self) -> Self {
+                // SAFETY: the caller's promise.
+                unsafe { std::sync::atomic::$cell::from_ptr(element) }.load(Relaxed)
+            }
+
+            #[inline(always)]
+            unsafe fn store(element: *mut Self, value: Self) {
+                // SAFETY: the caller's promise.
+                unsafe { std::sync::atomic::$cell::from_ptr(element) }.store(value, Relaxed);
+            }
+        }
+    )*};
+}
+
+elements!(u8 in AtomicU8, u16 in AtomicU16, u32 in AtomicU32, u64 in AtomicU64);
+
 impl<T: Pod> Access<T> {
     #[inline(always)]
     fn new(frame: &Frame, memory: usize, [mask, index, offset, pattern]: [Register; 4]) -> Self {
-        let (Span { start, bytes, is_shared }, registers) = (frame.memories[memory], frame.registers);
+        let (Span { start, bytes, others }, registers) = (frame.memories[memory], frame.registers);
         let (len, offset) = ((bytes / size_of::<T>()) as u64, registers.get(offset, 0)[0]);
-        Self { first: start.cast(), len, is_shared, registers, mask, index, offset, pattern }
+        Self { first: start.cast(), len, others, registers, mask, index, offset, pattern }
     }
 
     /// The first of `count` elements from one lane's on, if the memory has them all.
@@ -66,6 +98,13 @@ impl<T: Pod> Access<T> {
         }
     }
 
+    /// Whether no other thread can be using an element that a lane points to.
+    #[inline(always)]
+    fn may_touch_all(self, vector: usize) -> bool {
+        self.others == Others::Nothing
+            || self.others == Others::TheirOwn && self.registers.mask(self.mask, vector) == FULL
+    }
+
     /// Where each lane points; `spare` for one that is switched off or outside.
     #[inline(always)]
     fn each(self, vector: usize, spare: *mut T) -> Vector<*mut T> {
@@ -79,13 +118,15 @@ impl<T: Pod> Access<T> {
         }
         pointers
     }
+}
 
+impl<T: Element> Access<T> {
     #[inline(always)]
     fn load(self, vector: usize) -> Vector<T> {
-        let may_read_all = !self.is_shared || self.registers.mask(self.mask, vector) == FULL;
+        let may_read_all = self.may_touch_all(vector);
         let (pattern, mut zero) =
             (if may_read_all { self.pattern(vector) } else { Pattern::Scattered as u8 }, T::zeroed());
-        // SAFETY: each pointer is in the memory, and no other thread writes what a running item reads.
+        // SAFETY: each pointer is in the memory, and is read atomically unless no other thread writes there.
         unsafe {
             if pattern == Pattern::Neighbours as u8
                 && let Some(first) = self.at(vector, 0, LANES)
@@ -97,7 +138,7 @@ impl<T: Pod> Access<T> {
                 [only.read(); LANES]
             } else {
                 let pointers = self.each(vector, &raw mut zero);
-                lanes(|k| pointers[k].read())
+                lanes(|k| T::load(pointers[k]))
             }
         }
     }
@@ -105,19 +146,21 @@ impl<T: Pod> Access<T> {
     #[inline(always)]
     fn store(self, vector: usize, values: Vector<T>) {
         let (mask, mut spare) = (self.registers.mask(self.mask, vector), T::zeroed());
-        let all = self.at(vector, 0, LANES).filter(|_| self.pattern(vector) == Pattern::Neighbours as u8);
-        // SAFETY: each pointer is in the memory, and no other thread touches what a running item writes.
+        let all = self
+            .at(vector, 0, LANES)
+            .filter(|_| self.may_touch_all(vector) && self.pattern(vector) == Pattern::Neighbours as u8);
+        // SAFETY: each pointer is in the memory, and is written atomically unless no other thread touches it.
         unsafe {
             match all.map(<*mut T>::cast::<Vector<T>>) {
                 _ if mask == 0 => {}
                 Some(all) if mask == FULL => all.write(values),
-                Some(all) if !self.is_shared => {
+                Some(all) => {
                     let (old, mask) = (all.read(), self.registers.get::<u8>(self.mask, vector));
                     all.write(lanes(|k| std::hint::select_unpredictable(mask[k] != 0, values[k], old[k])));
                 }
                 _ => {
                     for (pointer, value) in self.each(vector, &raw mut spare).into_iter().zip(values) {
-                        pointer.write(value);
+                        T::store(pointer, value);
                     }
                 }
             }
@@ -125,21 +168,21 @@ impl<T: Pod> Access<T> {
     }
 }
 
-pub(super) fn load<T: Pod>(step: &Step, memory: usize) -> Option<Code> {
+pub(super) fn load<T: Element>(step: &Step, memory: usize) -> Option<Code> {
     let (result, address) = operands(step)?;
     if result.stride == 0 {
         return Some(boxed(
             #[inline(always)]
             move |frame: &mut Frame| {
                 let access = Access::<T>::new(frame, memory, address);
-                let is_due = !access.is_shared
+                let is_due = access.others != Others::TheirOwn
                     || frame.focus.clone().any(|vector| frame.registers.mask(access.mask, vector) != 0);
                 let element = access.at(0, 0, 1).filter(|_| is_due);
-                // SAFETY: it is in the memory, and no other thread writes what a running item reads.
+                // SAFETY: it is in the memory.
                 frame.registers.set(
                     result,
                     0,
-                    [element.map_or(T::zeroed(), |element| unsafe { element.read() }); LANES],
+                    [element.map_or(T::zeroed(), |element| unsafe { T::load(element) }); LANES],
                 );
                 false
             },
@@ -157,7 +200,7 @@ pub(super) fn load<T: Pod>(step: &Step, memory: usize) -> Option<Code> {
     ))
 }
 
-pub(super) fn store<T: Pod>(step: &Step, memory: usize) -> Option<Code> {
+pub(super) fn store<T: Element>(step: &Step, memory: usize) -> Option<Code> {
     let (_, [address @ .., value]) = operands::<5>(step)?;
     Some(boxed(
         #[inline(always)]
@@ -220,7 +263,9 @@ pub(super) fn atomic(step: &Step, op: Atomic, memory: usize) -> Option<Code> {
                     vector,
                     lanes(|k| match access.at(vector, k, 1).filter(|_| mask[k] != 0) {
                         // SAFETY: it is in the memory, and other threads use it only atomically.
-                        Some(element) => apply(unsafe { crate::Atomic::new(element, !access.is_shared) }, x[k], y[k]),
+                        Some(element) => {
+                            apply(unsafe { crate::Atomic::new(element, access.others == Others::Nothing) }, x[k], y[k])
+                        }
                         None => x[k],
                     }),
                 );

@@ -16,7 +16,8 @@ use falx_compiler::lockstep::{Action, LANES, Listing, Step};
 use parking_lot::Mutex;
 
 pub(super) use self::batch::{Launch, Machine};
-use self::frame::{Code, by_lane, typed};
+use self::frame::{Code, Frame, by_lane, typed};
+use self::native::Native;
 use super::contest::Contest;
 use crate::kernel::launch::Bound;
 use crate::kernel::prepared::compile;
@@ -33,8 +34,8 @@ const LEAST_ITEMS: usize = 2 * LANES;
 /// A listing with the code of each step.
 pub(super) struct Program {
     listing: Listing,
-    /// The code of each step or stretch, with the places in this list that come next: as a rule, and if it jumps or fails.
-    code: Vec<(Code, [usize; 2])>,
+    code: Vec<Code>,
+    native: Option<Native>,
     pub contest: Contest,
 }
 
@@ -65,27 +66,24 @@ fn code(step: &Step, number: usize) -> Option<Code> {
 impl Program {
     /// `None` if there is no code for some step.
     fn new(listing: Listing, optimise: bool) -> Option<Self> {
-        let mut stretches = optimise.then(|| native::stretches(&listing)).flatten().into_iter().flatten().peekable();
-        // `places` has the place in `all` of each step that is done.
-        let (mut all, mut places) = (Vec::new(), Vec::new());
-        while let Some(step) = listing.steps.get(places.len()) {
-            let number = places.len();
-            let (steps, code) = stretches
-                .next_if(|(steps, _)| steps.start == number)
-                .or_else(|| Some((number..number + 1, code(step, number)?)))?;
-            let next = listing
-                .steps
-                .get(steps.end)
-                .filter(|next| next.action == Action::Jump)
-                .map_or(steps.end, |jump| jump.target);
-            places.resize(steps.end, all.len());
-            all.push((code, [next, if step.may_jump() { step.target } else { usize::MAX }]));
-        }
-        let place = |step: usize| places.get(step).copied().unwrap_or(usize::MAX);
-        let code = all.into_iter().map(|(code, next)| (code, next.map(place))).collect();
+        let code = listing.steps.iter().enumerate().map(|(number, step)| code(step, number)).collect::<Option<_>>()?;
+        let native = optimise.then(|| Native::new(&listing)).flatten();
         let repeats =
             listing.steps.iter().enumerate().any(|(at, step)| step.action == Action::Jump && step.target <= at);
-        Some(Self { listing, code, contest: Contest::new(repeats) })
+        Some(Self { listing, code, native, contest: Contest::new(repeats) })
+    }
+
+    /// Runs one batch, up to its end or its first failure.
+    fn run(&self, frame: &mut Frame) {
+        let mut at = 0;
+        while let Some(step) = self.listing.steps.get(at) {
+            at = match self.native.as_ref().and_then(|native| native.run(at, frame)) {
+                Some(next) => next,
+                None if !self.code[at](frame) => at + 1,
+                None if step.may_jump() => step.target,
+                None => return,
+            };
+        }
     }
 
     /// The items in a whole batch.

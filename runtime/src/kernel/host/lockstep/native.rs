@@ -1,46 +1,46 @@
-//! Maps the machine code of a listing's stretches, on a processor that can run it.
+//! A listing's machine code, on a processor that can run it.
 
-use std::ops::Range;
+use falx_compiler::lockstep::avx512::{Assembly, MAX_POSITIONS, MEMORY_WORDS, assemble};
+use falx_compiler::lockstep::{LANES, Listing};
+use memmap2::{Mmap, MmapMut};
 
-use falx_compiler::lockstep::Listing;
+use super::frame::{Frame, Span};
 
-use super::frame::Code;
+const _: () = assert!(size_of::<Span>() == size_of::<usize>() * MEMORY_WORDS);
 
-/// The steps of each stretch, and the code that stands for them. There is none where the system forbids making code.
-#[cfg(target_arch = "x86_64")]
-pub(super) fn stretches(listing: &Listing) -> Option<Vec<(Range<usize>, Code)>> {
-    use falx_compiler::lockstep::LANES;
-    use falx_compiler::lockstep::avx512::{Assembly, MAX_POSITIONS, MEMORY_WORDS, assemble};
-
-    use super::frame::{Frame, Span};
-
-    type Function = unsafe extern "sysv64" fn(*mut u8, usize, usize, *const Span, *const u8) -> usize;
-    const _: () = assert!(size_of::<Span>() == 8 * MEMORY_WORDS);
-
-    let Assembly { bytes, stretches } = crate::kernel::host::cpu::has_avx512().then(|| assemble(listing))?;
-    let mut pages = memmap2::MmapMut::map_anon(bytes.len()).ok()?;
-    pages.copy_from_slice(&bytes);
-    let pages = std::sync::Arc::new(pages.make_exec().ok()?);
-    let code = |start: usize| -> Code {
-        // SAFETY: a function of this type starts there, and the closure keeps its pages.
-        let (function, pages) = (unsafe { std::mem::transmute::<*const u8, Function>(&pages[start]) }, pages.clone());
-        Box::new(move |frame: &mut Frame| {
-            let Range { start, end } = frame.focus;
-            // SAFETY: the frame is made for this listing, and the processor has AVX-512.
-            let failure = unsafe {
-                function(frame.registers.0, start * LANES, end * LANES, frame.memories.as_ptr(), pages.as_ptr())
-            };
-            if failure != 0 {
-                (frame.failed, frame.focus.start) =
-                    (Some(failure / MAX_POSITIONS - 1), failure % MAX_POSITIONS / LANES);
-            }
-            failure != 0
-        })
-    };
-    Some(stretches.into_iter().map(|(steps, start)| (steps, code(start))).collect())
+pub(super) struct Native {
+    pages: Mmap,
+    entries: Vec<Option<usize>>,
 }
 
-#[cfg(not(target_arch = "x86_64"))]
-pub(super) fn stretches(_: &Listing) -> Option<Vec<(Range<usize>, Code)>> {
-    None
+impl Native {
+    /// `None` without AVX-512, or where the system forbids making code.
+    pub(super) fn new(listing: &Listing) -> Option<Self> {
+        let Assembly { bytes, entries } = crate::kernel::host::cpu::has_avx512().then(|| assemble(listing))?;
+        let mut pages = MmapMut::map_anon(bytes.len()).ok()?;
+        pages.copy_from_slice(&bytes);
+        Some(Self { pages: pages.make_exec().ok()?, entries })
+    }
+
+    /// Runs from a step for as long as there is code, and gives the next step; `None` if this one has no code.
+    #[inline]
+    pub(super) fn run(&self, step: usize, frame: &mut Frame) -> Option<usize> {
+        #[cfg(target_arch = "x86_64")]
+        type Function = unsafe extern "sysv64" fn(*mut u8, usize, usize, *const Span, *const u8) -> usize;
+        #[cfg(not(target_arch = "x86_64"))]
+        type Function = unsafe fn(*mut u8, usize, usize, *const Span, *const u8) -> usize;
+
+        let (start, end) = (frame.focus.start * LANES, frame.focus.end * LANES);
+        // SAFETY: a function of this type starts there, the frame is made for its listing, and the processor can run it.
+        let outcome = unsafe {
+            let function = std::mem::transmute::<*const u8, Function>(self.pages.as_ptr().add(self.entries[step]?));
+            function(frame.registers.0, start, end, frame.memories.as_ptr(), self.pages.as_ptr())
+        };
+        let (step, position) = (outcome / MAX_POSITIONS, outcome % MAX_POSITIONS);
+        if position == 0 {
+            return Some(step);
+        }
+        (frame.failed, frame.focus.start) = (Some(step), position / LANES);
+        Some(usize::MAX)
+    }
 }

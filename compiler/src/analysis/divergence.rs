@@ -1,4 +1,4 @@
-//! Finds what the items of a batch have in common, counting only those that are running.
+//! Finds what the items that run side by side have in common, counting only those that are running.
 //!
 //! Items *wait* while others run the other arm of a branch, or the rest of a block that they have left. A variable
 //! differs between items if it is given differing values, or is assigned while an item that will read it waits.
@@ -7,11 +7,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Function, Id, Label, Op, Stmt, Value, Var};
 
-pub(super) type Vars = FxHashSet<Var>;
+pub(crate) type Vars = FxHashSet<Var>;
 
 /// The variables that may be read before they are assigned again.
 #[derive(Default)]
-pub(super) struct Live {
+pub(crate) struct Live {
     pub at_head: FxHashMap<Label, Vars>,
     after: FxHashMap<Label, Vars>,
     /// For each branch: at the start of its second arm, and after it.
@@ -34,7 +34,7 @@ impl Live {
             match stmt {
                 Stmt::Do(value) => match f[*value].op {
                     Op::Get(var) => _ = vars.insert(var),
-                    Op::Set(var) => _ = vars.remove(&var),
+                    Op::Set(var) if f[var].len.is_none() => _ = vars.remove(&var),
                     _ => {}
                 },
                 Stmt::If(_, then, otherwise) => {
@@ -63,7 +63,7 @@ impl Live {
     }
 }
 
-pub(super) struct Divergence {
+pub(crate) struct Divergence {
     pub live: Live,
     /// The values and the variables that may differ between running items.
     values: Vec<bool>,
@@ -82,9 +82,10 @@ enum Scope<'a> {
 }
 
 impl Divergence {
-    pub(super) fn of(f: &Function) -> Self {
+    /// `is_own` tells the ids that differ between them.
+    pub(crate) fn of(f: &Function, is_own: impl Fn(Id) -> bool) -> Self {
         let live = Live::of(f);
-        let is_own = |op| matches!(op, Op::Id(Id::Global(_) | Id::Local(_) | Id::Lane));
+        let is_own = |op| matches!(op, Op::Id(id) if is_own(id));
         let mut found = Self {
             live: Live::default(),
             values: f.values.iter().map(|instruction| is_own(instruction.op)).collect(),
@@ -96,7 +97,7 @@ impl Divergence {
         Self { live, ..found }
     }
 
-    pub(super) fn varies(&self, value: Value) -> bool {
+    pub(crate) fn varies(&self, value: Value) -> bool {
         self.values[value.index()]
     }
 
@@ -121,7 +122,7 @@ impl Divergence {
                 Stmt::Do(value) => {
                     let differs = f[*value].args.iter().any(|arg| self.values[arg.index()]);
                     self.values[value.index()] = match f[*value].op {
-                        Op::Get(var) => self.vars[var.index()],
+                        Op::Get(var) => differs || self.vars[var.index()],
                         Op::Set(var) => {
                             let mut waiting = scopes.iter().filter_map(|scope| self.waiting(live, scope));
                             let is_partial = waiting.any(|vars| vars.contains(&var));
