@@ -84,6 +84,8 @@ pub struct Callee {
     pub path: Option<&'static str>,
     /// The receiver is known to be one of std's types, whose own methods come before those of traits.
     pub std_receiver: bool,
+    /// The unmarked methods that may hide a trait's. Generic code calls the trait's, and so has none.
+    pub unmarked: &'static [&'static str],
     /// The result's type, for the functions that need it.
     pub result: Option<Type>,
     /// Prints the error of a `Result` that is unwrapped.
@@ -128,8 +130,10 @@ pub enum Space {
 pub enum Capture {
     /// Plain data: a parameter for each leaf.
     Value(Type),
+    /// Plain data: a buffer with one element.
+    Table(Type),
     /// A reference to plain data.
-    Reference(Type),
+    Reference(Box<Capture>),
     /// A memory, and a parameter for its length.
     Slice(Space, Type),
     /// The same, where the program has promised to write each element before it reads it, and without races.

@@ -18,7 +18,7 @@ pub struct Target {
     pub has_ballot: bool,
     /// Its compiler ends a loop early if the loop compares `x + j` with `x`.
     pub miscounts_loops: bool,
-    /// Its compiler makes the mistakes of Intel's for CPUs: in signs, private arrays and last values.
+    /// Its compiler makes the mistakes of Intel's for CPUs: in signs, private arrays and loops.
     pub folds_wrongly: bool,
     /// Its compiler unrolls a loop with one exit, and gains much by it.
     pub unrolls_loops: bool,

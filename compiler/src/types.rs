@@ -114,10 +114,10 @@ pub struct Declaration {
     pub name: &'static str,
     /// Whether it is an enum.
     pub is_enum: bool,
-    /// Whether `PartialEq` is derived, so that it compares field by field.
-    pub derives_eq: bool,
-    /// Whether `PartialOrd` is derived.
-    pub derives_ord: bool,
+    /// Which of `clone`, `eq`, `partial_cmp` and `cmp` are derived, and so work field by field.
+    pub derived: &'static [&'static str],
+    /// The methods of its inherent impls that are not marked, which hide those of traits.
+    pub unmarked: &'static [&'static str],
     /// The variants, in the order of the source.
     pub variants: &'static [Variant],
 }
@@ -157,8 +157,8 @@ macro_rules! std_types {
                 declaration: &Declaration {
                     name: stringify!($name),
                     is_enum: $is_enum,
-                    derives_eq: true,
-                    derives_ord: true,
+                    derived: &["clone", "eq", "partial_cmp", "cmp"],
+                    unmarked: &[],
                     variants: &[$(Variant { name: stringify!($variant), discriminant: $tag, fields: &[$($field),*] }),*],
                 },
                 id: None,

@@ -76,7 +76,7 @@ pub fn declare(input: &DeriveInput) -> syn::Result<TokenStream> {
     let (p, quiet, ident, variants) = (private(), quiet(), &input.ident, variants(input)?);
     let (generics, arguments, bounds) = input.generics.split_for_impl();
     let (name, is_enum) = (name_of(ident), matches!(input.data, Data::Enum(_)));
-    let [derives_eq, derives_ord] = crate::derived::comparisons(&input.attrs);
+    let (derived, unmarked) = (crate::derived::methods(&input.attrs), crate::unmarked::methods(&name).into_iter());
     let declared = variants.iter().map(|Variant { ident, members, discriminant, .. }| {
         let (name, fields) = (name_of(ident), members.iter().map(member_name));
         quote!(#p::Variant { name: #name, discriminant: #discriminant, fields: &[#(#fields),*] })
@@ -89,8 +89,8 @@ pub fn declare(input: &DeriveInput) -> syn::Result<TokenStream> {
             const DECLARATION: &'static #p::Declaration = &#p::Declaration {
                 name: #name,
                 is_enum: #is_enum,
-                derives_eq: #derives_eq,
-                derives_ord: #derives_ord,
+                derived: &[#(#derived),*],
+                unmarked: &[#(#unmarked),*],
                 variants: &[#(#declared),*],
             };
 

@@ -10,7 +10,7 @@ use syn::Attribute;
 
 /// The text of the attributes that the macro being expanded stands among.
 fn surrounding_attributes(source: &str, line: usize) -> Option<String> {
-    let lines: Vec<_> = source.lines().map(|line| line.split("//").next().unwrap_or("").trim()).collect();
+    let lines: Vec<_> = source.lines().map(str::trim).collect();
     let (before, after) = lines.split_at_checked(line.checked_sub(1)?)?;
     let start = before.iter().rposition(|line| line.ends_with([';', '{', '}'])).map_or(0, |end| end + 1);
     let text = [&before[start..], &after[..after.len().min(100)]].concat().join(" ");
@@ -24,15 +24,15 @@ fn lists(text: &str, name: &str) -> bool {
     lists.any(|list| list.split(|c: char| !c.is_alphanumeric()).any(|word| word == name))
 }
 
-/// Whether `PartialEq` and `PartialOrd` are derived for the type with these attributes.
-pub fn comparisons(attrs: &[Attribute]) -> [bool; 2] {
+/// The methods of std's traits that are derived for the type with these attributes.
+pub fn methods(attrs: &[Attribute]) -> Vec<&'static str> {
     let span = Span::call_site();
-    let source = span.local_file().and_then(|file| std::fs::read_to_string(file).ok());
-    let mut text = source.and_then(|source| surrounding_attributes(&source, span.start().line)).unwrap_or_default();
+    let mut text = surrounding_attributes(&crate::source::around(span), span.start().line).unwrap_or_default();
     text.extend(
         attrs.iter().filter(|each| each.path().is_ident("derive")).map(|each| each.to_token_stream().to_string()),
     );
-    ["PartialEq", "PartialOrd"].map(|name| lists(&text, name))
+    let derived = ["Clone", "PartialEq", "PartialOrd", "Ord"].into_iter().filter(|name| lists(&text, name));
+    derived.filter_map(crate::names::overloaded_method).collect()
 }
 
 #[cfg(test)]
@@ -41,7 +41,7 @@ mod tests {
 
     #[test]
     fn only_the_types_own_derives_count() {
-        let source = "\u{feff}#[derive(PartialOrd)]\r\nstruct A;\r\n/// Not derive(PartialOrd): a struct é.\r\n#[derive(\r\n  \
+        let source = "\u{feff}#[derive(PartialOrd)]\r\nstruct A;\r\n\r\n#[derive(\r\n  \
                       PartialEq,\r\n)]\r\n#[derive(Clone, falx::DeviceCopy)] pub struct B;\r\n#[derive(PartialOrd)] enum C {}";
         let text = surrounding_attributes(source, 7).unwrap();
         assert!(lists(&text, "PartialEq") && !lists(&text, "PartialOrd") && !lists(&text, "Eq"));

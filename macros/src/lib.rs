@@ -12,7 +12,9 @@ mod device;
 mod kernel;
 mod names;
 mod redirect;
+mod source;
 mod tokens;
+mod unmarked;
 
 use proc_macro::TokenStream;
 

@@ -11,7 +11,9 @@ const NUMBER: &str = "
     is_sign_positive is_sign_negative total_cmp next_up next_down to_f32 to_f64 to_le_bytes to_be_bytes to_ne_bytes
     pow unsigned_abs abs_diff is_negative is_positive cast_signed cast_unsigned div_ceil next_multiple_of is_multiple_of
     next_power_of_two is_power_of_two ilog2 ilog10 isqrt count_ones count_zeros leading_zeros leading_ones
-    trailing_zeros trailing_ones rotate_left rotate_right swap_bytes reverse_bits to_be to_le";
+    trailing_zeros trailing_ones rotate_left rotate_right swap_bytes reverse_bits to_be to_le
+    is_ascii_digit is_ascii_hexdigit is_ascii_uppercase is_ascii_lowercase is_ascii_alphabetic
+    is_ascii_alphanumeric is_ascii_whitespace to_ascii_uppercase to_ascii_lowercase";
 
 /// What may follow `wrapping_`, `checked_`, `saturating_` and `overflowing_`.
 const WITH_POLICY: &str = "add sub mul div rem neg abs shl shr pow add_signed div_euclid rem_euclid";
@@ -22,7 +24,7 @@ const OTHER: &str = "
     is_some is_none is_ok is_err is_some_and is_ok_and is_err_and is_none_or unwrap expect unwrap_or unwrap_or_else
     unwrap_or_default map map_err map_or map_or_else and and_then or or_else xor ok err ok_or ok_or_else flatten as_ref
     len is_empty as_slice iter get get_unchecked first last split_first split_last split_at chunks chunks_exact windows
-    contains partition_point binary_search binary_search_by start end shape row
+    contains starts_with ends_with partition_point binary_search binary_search_by start end shape row
     by_ref rev filter filter_map flat_map map_while  scan
     take_while skip_while chain copied cloned enumerate zip skip step_by next nth for_each
     fold count sum product reduce min_by max_by min_by_key max_by_key any all find find_map position
@@ -34,7 +36,7 @@ const OTHER: &str = "
 const WRITING: &str = "
     atomic iter_mut get_mut get_unchecked_mut first_mut last_mut split_first_mut split_last_mut split_at_mut chunks_mut
     chunks_exact_mut as_mut_slice as_mut row_mut swap fill reverse copy_from_slice take replace get_or_insert
-    sort sort_by sort_by_key sort_unstable sort_unstable_by sort_unstable_by_key";
+    get_or_insert_with sort sort_by sort_by_key sort_unstable sort_unstable_by sort_unstable_by_key";
 
 /// The methods of std's traits, which any type may have.
 const OF_TRAITS: &str = "clone into try_into into_iter eq ne lt le gt ge cmp partial_cmp call";
@@ -45,7 +47,7 @@ const TYPED_BY_RESULT: &str =
 
 /// Std's functions that have no receiver.
 const CONSTRUCTORS: &str = "from_bits from_f32 from_le_bytes from_be_bytes from_ne_bytes";
-const FUNCTIONS: &str = "min max swap replace take drop identity black_box from_fn zip once";
+const FUNCTIONS: &str = "min max swap replace take drop identity black_box from_fn zip once repeat successors";
 
 /// Functions that take nothing and give plain data. They run once, on the host.
 const CONSTANT_FUNCTIONS: &str = "size_of align_of";
@@ -72,6 +74,9 @@ const HOST_TRAITS: &str = "Drop Deref DerefMut Display Debug IntoIterator  AsRef
 
 /// The methods that arrays have themselves. Those of slices come after a trait's.
 const OF_ARRAYS: &str = "map as_slice as_mut_slice";
+
+/// The methods that traits of std's prelude take `self` by value for, and that a type may well have by reference.
+const PRELUDE_BY_VALUE: &str = "min max clamp count last";
 
 /// The macros of std's prelude that a function would clash with, since `#[device]` declares a macro of its name.
 const MACROS: &str = "
@@ -106,7 +111,8 @@ lists! {
     is_writing_method: WRITING, is_typed_by_result: TYPED_BY_RESULT, is_constructor: CONSTRUCTORS,
     is_std_function: FUNCTIONS, is_constant_function: CONSTANT_FUNCTIONS, is_primitive: PRIMITIVES,
     is_std_type: STD_TYPES, is_allocating_type: ALLOCATING_TYPES, is_allocating_method: ALLOCATING_METHODS,
-    is_passive_trait: PASSIVE_TRAITS, is_host_trait: HOST_TRAITS, is_array_method: OF_ARRAYS, is_std_macro: MACROS
+    is_passive_trait: PASSIVE_TRAITS, is_host_trait: HOST_TRAITS, is_array_method: OF_ARRAYS, is_std_macro: MACROS,
+    is_in_prelude_by_value: PRELUDE_BY_VALUE
 }
 
 /// How many arguments a std method gives to the function that it takes last.
@@ -129,6 +135,14 @@ pub fn overloaded_method(trait_name: &str) -> Option<&'static str> {
     overloads().find(|(name, _)| *name == trait_name).map(|(_, method)| method)
 }
 
+/// The trait of the arithmetic operator that has this method.
+pub fn operator_trait(method: &str) -> Option<&'static str> {
+    overloads()
+        .take_while(|(name, _)| !name.ends_with("Assign"))
+        .find(|(_, each)| *each == method)
+        .map(|(name, _)| name)
+}
+
 pub fn overload_number(method: &str) -> Option<usize> {
     overloads().position(|(_, each)| each == method)
 }
@@ -147,7 +161,7 @@ pub enum Companion {
     Path,
     /// Called in the place of `value.method(…)`, with this many arguments.
     Method(usize),
-    /// Borrows its receiver as the method does.
+    /// Takes its receiver as the method does, and nothing else.
     Borrow,
 }
 

@@ -113,7 +113,12 @@ impl Lowerer<'_> {
                 let mut captures = FxHashMap::default();
                 for (k, &local) in code.syntax.captures.iter().enumerate() {
                     let field = self.field(&callee, 0, k)?;
-                    captures.insert(local, if code.syntax.by_move { field } else { self.deref(field)? });
+                    let place = match self.form(&field)? {
+                        Form::Node(Kind::Table) => self.field(&field, 0, 0).and_then(|table| self.deref(table))?,
+                        _ if code.syntax.by_move => field,
+                        _ => self.deref(field)?,
+                    };
+                    captures.insert(local, place);
                 }
                 self.inline(&code, captures, args)
             }
@@ -157,6 +162,13 @@ impl Lowerer<'_> {
     pub(super) fn method(&mut self, name: &'static str, slot: Slot, args: &'static [Expr]) -> Flow {
         let (receiver, args) = args.split_first().ok_or_else(|| self.bug("a method has no receiver"))?;
         self.with_callee(slot, |cx, callee| {
+            let is_inherent = callee.marked.is_some_and(|describe| !cx.instance(describe).name.starts_with('<'));
+            if callee.unmarked.contains(&name) && !is_inherent {
+                return Err(cx.refuse(format!(
+                    "Rust may take the method `{name}` in an impl that is not marked; \
+                     mark that impl `#[device]`, or write `Trait::{name}(…)`"
+                )));
+            }
             let mode = callee.marked.and_then(|describe| cx.instance(describe).syntax.receiver);
             let changes = mode.map_or(changes_receiver(name), |mode| mode == Receiver::Mutable);
             let outer = cx.place_for(if changes { Purpose::Write } else { Purpose::Read }, receiver)?;

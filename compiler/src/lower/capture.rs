@@ -22,7 +22,15 @@ impl Lowerer<'_> {
     fn capture(&mut self, capture: Capture) -> Flow {
         match capture {
             Capture::Value(ty) => self.assemble_with(&ty, |cx, _, leaf| cx.leaf_param(leaf)),
-            Capture::Reference(ty) => self.capture(Capture::Value(ty)).map(Value::borrowed),
+            Capture::Table(ty) => {
+                let region = Region { space: Space::Global, element: ty.clone(), origin: Origin::Argument(None) };
+                let layout = Layout { memory: self.b.memory(region), unit: ty.size(), ty };
+                Ok(Value::Node(Kind::Table, vec![Value::reference(Place::Memory(layout, self.b.usize(0)))]))
+            }
+            Capture::Reference(data) => Ok(match self.capture(*data)? {
+                Value::Node(Kind::Table, mut reference) => reference.remove(0),
+                value => value.borrowed(),
+            }),
             Capture::Slice(space, element) => self.slice_argument(space, element),
             Capture::Promised(space, element) => {
                 let len = self.b.param(Scalar::U64);

@@ -353,7 +353,12 @@ impl Lowerer<'_> {
         let mut captures = Vec::new();
         for local in syntax.captures {
             let place = self.frame().locals.get(local).cloned().ok_or(Stop::Diverged)?;
-            captures.push(if syntax.by_move { self.load(&place)? } else { Value::reference(place) });
+            captures.push(match place {
+                _ if syntax.by_move => self.load(&place)?,
+                // A closure that is stored keeps a copy of a temporary that it refers to, but only the name of a cell.
+                Place::Temp(Value::Stored(array)) => Value::reference(Place::Cell(array, None)),
+                _ => Value::reference(place),
+            });
         }
         Ok(Value::Node(Kind::Closure(Code { syntax, instance: self.frame().instance.clone() }), captures))
     }

@@ -48,6 +48,8 @@ pub(super) enum Kind {
     SubGroup,
     /// A view with this many axes: a slice, the length of each axis, and the stride of each.
     Grid(usize),
+    /// A captured value that lies in memory. It holds a reference to it.
+    Table,
     /// It holds a reference to an element.
     Atomic,
     /// The kinds that a reference takes inside a cell.

@@ -3,11 +3,13 @@
 //! - It takes the sign of `0 - x` to be `x > 0`, which is wrong for `MIN`. It reaches that form from many others.
 //! - Where an index into a private array is a choice between constants, it gives all lanes the first lane's array.
 //! - Where it vectorises a loop, the last value of a narrowed counter can come out one round late.
+//! - It overflows its stack on variables that pass constants round a loop, as Fibonacci's do.
 //!
 //! ```text
-//! (a - b) >> 63               →   ((a - b) ^ zero) >> 63
-//! array[index]                →   array[index ^ zero]
-//! loop { last = k as u16 }    →   loop { last = k as u16 ^ (last & zero) }
+//! (a - b) >> 63                  →   ((a - b) ^ zero) >> 63
+//! array[index]                   →   array[index ^ zero]
+//! loop { last = k as u16 }       →   loop { last = k as u16 ^ (last & zero) }
+//! loop { (a, b) = (b, a + b) }   →   loop { (a, b) = (b ^ (a & zero), a + b) }
 //! ```
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -39,6 +41,9 @@ pub(super) fn blur(f: Function) -> Function {
                     && is_narrowed_counter(&f, &stored, each.args[0]) =>
             {
                 found.insert(value, 0);
+            }
+            Op::Set(var) if passes_constants_round(&f, &stored, var, each.args[0]) => {
+                _ = found.entry(value).or_insert(0)
             }
             _ => {}
         }
@@ -76,6 +81,24 @@ fn is_narrowed_counter(f: &Function, stored: &Stored, value: Value) -> bool {
         }
     }
     false
+}
+
+/// Whether `value` is computed from `var` by way of another variable or element, and from nothing that tells items apart.
+fn passes_constants_round(f: &Function, stored: &Stored, var: Var, value: Value) -> bool {
+    let (mut seen, mut open, mut is_cycle) = (FxHashSet::default(), vec![(value, f[var].len.is_some())], false);
+    while let Some((value, is_indirect)) = open.pop() {
+        match f[value].op {
+            _ if !seen.insert((value, is_indirect)) => {}
+            Op::Id(Id::Global(0) | Id::Local(0) | Id::Lane) => return false,
+            Op::Get(held) => {
+                is_cycle |= held == var && is_indirect;
+                let is_indirect = is_indirect || held != var;
+                open.extend(stored.get(&held).into_iter().flatten().map(|&each| (each, is_indirect)));
+            }
+            _ => open.extend(f[value].args.iter().map(|&arg| (arg, is_indirect))),
+        }
+    }
+    is_cycle
 }
 
 /// If `shift` may leave nothing but the sign of a negation, it and the shifts that lead to it, which could be joined.
@@ -178,14 +201,17 @@ impl Rule for Blur {
     fn statement(&mut self, copier: &mut Copier<'_>, b: &mut Builder, stmt: &Stmt) {
         match *stmt {
             Stmt::Do(value) if let Some(&k) = self.0.get(&value) => {
-                let (mut item, zero) = (copier.item(self, b, value), b.id(Id::Zero));
-                let mut zero = b.convert(zero, b.ty(item.args[k]));
+                let mut item = copier.item(self, b, value);
+                let (ty, mut zero) = (b.ty(item.args[k]), b.id(Id::Zero));
                 // What does not depend on the round before would be moved out of the loop.
-                if let (Op::Set(var), 0) = (item.op, k) {
+                if let (Op::Set(var), [_]) = (item.op, &item.args[..]) {
                     let before = b.get(var);
+                    let before = b.word(before);
                     zero = b.and(before, zero);
                 }
-                item.args[k] = b.binary(Binary::Xor, item.args[k], zero);
+                let word = b.word(item.args[k]);
+                let word = b.binary(Binary::Xor, word, zero);
+                item.args[k] = b.unword(word, ty);
                 copier.define(value, item.keep(b));
             }
             _ => copier.statement(self, b, stmt),

@@ -7,10 +7,12 @@ use syn::{Expr, ExprCall, ExprMethodCall, ExprPath};
 
 use super::capture::Usage;
 use super::loose::{has_closure, is_plain};
+use super::rivals::MethodCall;
 use super::scope::Meaning;
 use super::{Copy, Owner, Translator};
 use crate::names::{self, Companion};
 use crate::tokens::{ends, hidden, name_of, private};
+use crate::unmarked;
 
 const RECURSION: &str = "a device has no stack, so a function cannot call itself; write it as a loop";
 const ALLOCATION: &str = "a device cannot allocate; use an array of fixed length, or make a `Buffer` on the host";
@@ -35,8 +37,12 @@ impl Translator {
             Expr::Path(path) => Some(path.clone()),
             _ => None,
         };
-        let is_local =
-            |path: &ExprPath| path.path.get_ident().is_some_and(|f| matches!(self.scope.meaning(f), Meaning::Local(_)));
+        let is_variable = |f: &Ident| match self.scope.meaning(f) {
+            Meaning::Local(_) => true,
+            Meaning::Free => matches!(self.owner, Owner::Kernel) && crate::source::is_variable(f),
+            Meaning::Item => false,
+        };
+        let is_local = |path: &ExprPath| path.path.get_ident().is_some_and(is_variable);
         let Some((path, last)) =
             path.as_ref().filter(|path| !is_local(path)).and_then(|path| Some((path, path.path.segments.last()?)))
         else {
@@ -54,8 +60,10 @@ impl Translator {
         } else if owner.as_deref().is_some_and(names::is_allocating_type) {
             self.refuse(&call.func, ALLOCATION)
         } else if names::is_capitalised(&name) {
-            let fields: Vec<_> = call.args.iter_mut().map(|arg| self.expr(arg)).collect();
-            let (positions, fact) = ((0..fields.len()).map(|k| k.to_string()), self.tagged(expr, "nominal"));
+            let (may, mut joins) = (!has_closure(&call.args), TokenStream::new());
+            let fields: Vec<_> =
+                call.args.iter_mut().map(|arg| self.loose_expr(arg, may && is_plain(arg), &mut joins)).collect();
+            let (positions, fact) = ((0..fields.len()).map(|k| k.to_string()), self.constructed(expr, &joins));
             quote!(Expr::Construct(#fact, #name, &[#((#positions, #fields)),*], None))
         } else if call.args.is_empty() && (name == "default" && owner.is_some() || names::is_constant_function(&name)) {
             self.constant(expr)
@@ -88,6 +96,7 @@ impl Translator {
             Some(owner)
                 if is_conversion
                     || names::is_primitive(owner) && (names::is_std_method(&name) || names::is_constructor(&name))
+                    || owner == "Float" && names::is_number_method(&name) && !unmarked::is_declared(owner)
                     || names::is_std_type(owner)
                     || names::overloaded_method(owner).is_some() =>
             {
@@ -112,7 +121,14 @@ impl Translator {
                         impl<T: __FalxBuiltin> __FalxNumber for T {}
                     }
                 });
-                quote!(({ #traits #companion #formal_args }))
+                let operator = names::operator_trait(&name).map(|operator| {
+                    let operator = Ident::new(operator, at);
+                    quote! {
+                        trait __FalxOperator<W>: Sized { fn #method(_: Self, _: W) -> #p::Unmarked { #p::Unmarked } }
+                        impl<T: ::core::ops::#operator<W>, W> __FalxOperator<W> for T {}
+                    }
+                });
+                quote!(({ #traits #operator #companion #formal_args }))
             }
             None => free_companion(path, ident, &formal_args),
         };
@@ -166,7 +182,15 @@ impl Translator {
         let is_unwrap = matches!(name.as_str(), "unwrap" | "expect");
         let error =
             if is_unwrap { quote!((&&&#target).error_formatter()) } else { quote!(::core::option::Option::None) };
-        let fact = self.fact(quote!(#marked.fact(#typed, #error)));
+        // An operator's own trait may not be in scope, and then nothing is ambiguous.
+        let is_operator = names::operator_trait(&name).is_some() || matches!(name.as_str(), "neg" | "not");
+        let hiding = if is_operator && unmarked::is_in_trait(&name) {
+            quote!(&[#name])
+        } else {
+            quote!((&&#target).unmarked_methods())
+        };
+        let fact = self.fact(quote!(#marked.fact(#typed, #error, #hiding)));
+        self.method_calls.push(MethodCall::new(call, [&callee, &result, &receiver].map(Ident::clone)));
         let close = call.paren_token.span.close();
         self.shadow(expr, |call| quote_spanned! {close=>
             #result.after(#call, {

@@ -5,7 +5,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{BinOp, Block, Expr, Lit, Stmt, UnOp};
 
 use super::capture::Usage;
-use super::loose::{has_closure, is_plain, is_primitive, stands_alone};
+use super::loose::{has_closure, has_plain_parts, is_plain, is_primitive, stands_alone};
 use super::scope::Meaning;
 use super::{Copy, Translator};
 use crate::names;
@@ -77,7 +77,11 @@ impl Translator {
             _ => None,
         };
         let outer = at.map(|at| std::mem::replace(&mut self.position, (at.file(), at.start().line)));
+        let has_plain_parts = has_plain_parts(expr);
         let node = if self.is_capture(expr) { self.capture(expr, usage) } else { self.node(expr, usage) };
+        if has_plain_parts {
+            self.loosen_parts(expr);
+        }
         let Some(outer) = outer else { return node };
         let (file, line) = std::mem::replace(&mut self.position, outer);
         let number = line as u32;
@@ -114,10 +118,7 @@ impl Translator {
                     (!has_closure(literal.fields.iter().map(|field| &field.expr)), TokenStream::new());
                 let fields: Vec<_> =
                     literal.fields.iter_mut().map(|field| self.field_value(field, may, &mut joins)).collect();
-                let (p, rest, slot) = (private(), self.child(literal.rest.as_deref_mut()), self.slot(start(expr)));
-                let at = slot.span();
-                self.shadow(expr, |expr| quote_spanned!(at=> #slot.after(#expr, { #joins })));
-                let fact = self.fact(quote_spanned!(at=> #p::nominal(#slot)));
+                let (rest, fact) = (self.child(literal.rest.as_deref_mut()), self.constructed(expr, &joins));
                 quote!(Expr::Construct(#fact, #name, &[#(#fields),*], #rest))
             }
             Expr::Range(range) => {
@@ -240,14 +241,16 @@ impl Translator {
                 quote!(Expr::Continue(#label))
             }
             Expr::Return(jump) => {
-                let (is_uncoerced, mut joins) =
-                    (self.returns_primitive && !self.scope.is_in_closure(), TokenStream::new());
-                let value = option(jump.expr.as_deref_mut().map(|value| {
-                    let node = self.loose_expr(value, stands_alone(value, is_uncoerced), &mut joins);
-                    quote!(&#node)
-                }));
-                if !joins.is_empty() {
-                    self.shadow(expr, |jump| quote!(({ if false { #jump } #joins loop {} })));
+                let is_uncoerced = self.returns_primitive && !self.scope.is_in_closure();
+                let mut loose = jump.expr.take_if(|value| stands_alone(value, is_uncoerced));
+                let value = self.child(loose.as_deref_mut().or(jump.expr.as_deref_mut()));
+                match loose {
+                    Some(mut value) if self.copy == Copy::Shadow => {
+                        self.loose_return(&mut value);
+                        *expr = *value;
+                    }
+                    Some(value) => jump.expr = Some(value),
+                    None => {}
                 }
                 quote!(Expr::Return(#value))
             }
@@ -307,8 +310,11 @@ impl Translator {
                     let node = if let Some(fact) = cast { self.under_cast(expr, fact) } else { self.expr(expr) };
                     tail = Some(quote!(&#node));
                 }
-                Stmt::Expr(expr, _) => {
+                Stmt::Expr(expr, semicolon) => {
                     let node = self.expr(expr);
+                    if self.copy == Copy::Shadow {
+                        semicolon.get_or_insert_default();
+                    }
                     nodes.push(quote!(Stmt::Expr(#node)));
                 }
                 Stmt::Item(_) | Stmt::Macro(_) => {}
@@ -347,6 +353,14 @@ impl Translator {
             field.colon_token.get_or_insert_default();
         }
         quote!((#name, #value))
+    }
+
+    /// Tags a struct or a variant, whose fields `joins` belong to, and gives the fact of its type.
+    pub(super) fn constructed(&mut self, expr: &mut Expr, joins: &TokenStream) -> usize {
+        let (p, slot) = (private(), self.slot(start(expr)));
+        let at = slot.span();
+        self.shadow(expr, |expr| quote_spanned!(at=> #slot.after(#expr, { #joins })));
+        self.fact(quote_spanned!(at=> #p::nominal(#slot)))
     }
 
     /// Tags `expr`, and gives the fact that `reader` takes from its type.
@@ -511,7 +525,11 @@ impl Translator {
         let params: Vec<_> = closure.inputs.iter_mut().map(|param| self.irrefutable(param)).collect();
         // A closure starts at its function's line, wherever it is called from.
         let (outer, body) = (std::mem::take(&mut self.position), &mut *closure.body);
+        let may_loosen = stands_alone(body, self.is_element(body));
         let body = self.expr(body);
+        if may_loosen {
+            self.loose_return(&mut closure.body);
+        }
         self.position = outer;
         let (captures, by_move) = (self.scope.leave_closure(), closure.capture.is_some());
         self.scope.release(mark);

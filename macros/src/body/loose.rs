@@ -6,8 +6,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::visit::Visit;
-use syn::{Expr, Lit, Type};
+use syn::{Expr, Lit, Stmt, Type};
 
 use super::{Copy, Translator};
 use crate::names;
@@ -21,7 +20,29 @@ pub(super) fn is_plain(expr: &Expr) -> bool {
         Expr::Cast(cast) => is_primitive(&cast.ty),
         Expr::Unary(unary) => matches!(unary.op, syn::UnOp::Neg(_)) && is_plain(&unary.expr),
         Expr::Binary(binary) => is_plain(&binary.left) || is_plain(&binary.right),
-        _ => false,
+        Expr::MethodCall(call) => match name_of(&call.method).as_str() {
+            "min" | "max" | "clamp" => is_plain(&call.receiver) || call.args.iter().any(is_plain),
+            name => names::is_number_method(name) || matches!(name, "len" | "count" | "sum" | "product"),
+        },
+        other => outcomes(other).into_iter().any(is_plain),
+    }
+}
+
+/// The expressions of which one gives the value of a block, an `if` or a `match`.
+fn outcomes(expr: &Expr) -> Vec<&Expr> {
+    fn tail(block: &syn::Block) -> Option<&Expr> {
+        if let Stmt::Expr(tail, None) = block.stmts.last()? { Some(tail) } else { None }
+    }
+    match expr {
+        Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+            Vec::from_iter(tail(block))
+        }
+        Expr::If(branch) => tail(&branch.then_branch)
+            .into_iter()
+            .chain(branch.else_branch.as_ref().map(|(_, other)| &**other))
+            .collect(),
+        Expr::Match(choice) => choice.arms.iter().map(|arm| &*arm.body).collect(),
+        _ => Vec::new(),
     }
 }
 
@@ -29,22 +50,38 @@ pub(super) fn is_primitive(ty: &Type) -> bool {
     matches!(ty, Type::Path(path) if path.path.get_ident().is_some_and(|name| names::is_primitive(&name_of(name))))
 }
 
-/// A closure's parameters may need the type that the context expects.
+/// Whether the type that the context expects may reach a closure, whose parameters may need it.
 pub(super) fn has_closure<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> bool {
-    struct Finder(bool);
-    impl Visit<'_> for Finder {
-        fn visit_expr_closure(&mut self, _: &syn::ExprClosure) {
-            self.0 = true;
-        }
-    }
-    let mut finder = Finder(false);
-    exprs.into_iter().for_each(|expr| finder.visit_expr(expr));
-    finder.0
+    exprs.into_iter().any(|expr| match expr {
+        Expr::Closure(_) | Expr::Loop(_) | Expr::Block(syn::ExprBlock { label: Some(_), .. }) => true,
+        Expr::Paren(syn::ExprParen { expr, .. })
+        | Expr::Group(syn::ExprGroup { expr, .. })
+        | Expr::Unary(syn::ExprUnary { expr, .. })
+        | Expr::Repeat(syn::ExprRepeat { expr, .. })
+        | Expr::Binary(syn::ExprBinary { right: expr, .. })
+        | Expr::Reference(syn::ExprReference { expr, .. }) => has_closure([&**expr]),
+        Expr::Call(syn::ExprCall { args: parts, .. })
+        | Expr::MethodCall(syn::ExprMethodCall { args: parts, .. })
+        | Expr::Tuple(syn::ExprTuple { elems: parts, .. })
+        | Expr::Array(syn::ExprArray { elems: parts, .. }) => has_closure(parts.iter().collect::<Vec<_>>()),
+        Expr::Struct(literal) => has_closure(literal.fields.iter().map(|field| &field.expr).collect::<Vec<_>>()),
+        other => has_closure(outcomes(other)),
+    })
 }
 
 /// Whether `expr` can be checked without its context; `is_uncoerced` tells that the context's type takes no coercion.
 pub(super) fn stands_alone(expr: &Expr, is_uncoerced: bool) -> bool {
     (is_uncoerced || is_plain(expr)) && !has_closure([expr])
+}
+
+/// Whether `expr` has branches or elements of one type, which is a number's.
+pub(super) fn has_plain_parts(expr: &Expr) -> bool {
+    let parts = match expr {
+        Expr::If(_) | Expr::Match(_) => outcomes(expr),
+        Expr::Array(array) => array.elems.iter().collect(),
+        _ => Vec::new(),
+    };
+    parts.iter().copied().any(is_plain) && !has_closure(parts)
 }
 
 impl Translator {
@@ -70,6 +107,30 @@ impl Translator {
             self.loosen(expr).to_tokens(joins);
         }
         node
+    }
+
+    /// Loosens the translated branches or elements of `expr`, which are numbers, from each other.
+    pub(super) fn loosen_parts(&mut self, expr: &mut Expr) {
+        let mut joins = TokenStream::new();
+        match expr {
+            _ if self.copy == Copy::Host => {}
+            Expr::If(syn::ExprIf { then_branch, else_branch: Some((_, otherwise)), .. }) => {
+                let mut then = Expr::Verbatim(then_branch.to_token_stream());
+                joins.extend([self.loosen(&mut then), self.loosen(otherwise)]);
+                then_branch.stmts = vec![Stmt::Expr(then, None)];
+                **otherwise = Expr::Verbatim(quote!({ #otherwise }));
+            }
+            Expr::Match(choice) => joins.extend(choice.arms.iter_mut().map(|arm| self.loosen(&mut arm.body))),
+            Expr::Array(array) => joins.extend(array.elems.iter_mut().map(|element| self.loosen(element))),
+            _ => {}
+        }
+        self.then_join(expr, &joins);
+    }
+
+    /// A translated `value` as the result of its function or closure, which it is loosened from.
+    pub(super) fn loose_return(&mut self, value: &mut Expr) {
+        let joins = self.loosen(value);
+        self.shadow(value, |value| quote!(({ if false { return #value } #joins loop {} })));
     }
 
     /// Has `joins` follow `expr`, which must not need its own context's type.

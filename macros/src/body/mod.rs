@@ -9,6 +9,7 @@ mod expr;
 mod format;
 mod loose;
 mod pattern;
+mod rivals;
 mod scope;
 
 use std::collections::BTreeMap;
@@ -52,6 +53,7 @@ pub struct Translator {
     facts: Vec<TokenStream>,
     /// For each method called, its companion for types that have none; `None` where that would not fit.
     fallbacks: BTreeMap<String, Option<TokenStream>>,
+    method_calls: Vec<rivals::MethodCall>,
     /// The constants of patterns, which the shadow evaluates before the statement that they are in.
     hoisted: Vec<TokenStream>,
     /// The file and line of the enclosing node.
@@ -66,7 +68,7 @@ pub struct Translator {
 pub struct Header {
     pub span: Span,
     pub tracks_caller: bool,
-    pub receiver: Option<TokenStream>,
+    pub receiver: Option<Ident>,
     /// An expression for its name.
     pub name: TokenStream,
 }
@@ -81,6 +83,7 @@ impl Translator {
             slots: 0,
             facts: Vec::new(),
             fallbacks: BTreeMap::new(),
+            method_calls: Vec::new(),
             hoisted: Vec::new(),
             position: (start.file(), start.start().line),
             is_in_index: false,
@@ -98,15 +101,21 @@ impl Translator {
         // As a `return`, the result can be loosened.
         if let (Copy::Shadow, true, Expr::Block(block)) = (self.copy, self.returns_primitive, &mut *body)
             && let Some(Stmt::Expr(tail, None)) = block.block.stmts.last_mut()
-            && matches!(tail, Expr::Lit(_) | Expr::Binary(_) | Expr::Cast(_) | Expr::Call(_) | Expr::MethodCall(_))
+            && (loose::is_plain(tail) || matches!(tail, Expr::Binary(_) | Expr::Call(_) | Expr::MethodCall(_)))
         {
             let value = Some(Box::new(std::mem::replace(tail, Expr::PLACEHOLDER)));
             *tail = Expr::Return(syn::ExprReturn { attrs: Vec::new(), return_token: Default::default(), expr: value });
         }
         let params: Vec<_> = params.iter_mut().map(|param| self.irrefutable(param)).collect();
-        let body = self.expr(body);
+        let ends_early =
+            matches!(&*body, Expr::Block(block) if matches!(block.block.stmts.last(), Some(Stmt::Expr(_, Some(_)))));
+        let code = self.expr(body);
+        // If such a body does reach its end, the user's own copy has the error.
+        if ends_early && matches!(output, ReturnType::Type(..)) {
+            self.shadow(body, |body| quote!({ #body; loop {} }));
+        }
         let captures = self.captures.iter().map(|capture| capture.local);
-        quote!(Closure { captures: &[#(#captures),*], by_move: true, params: &[#(#params),*], body: #body })
+        quote!(Closure { captures: &[#(#captures),*], by_move: true, params: &[#(#params),*], body: #code })
     }
 
     pub fn errors(&mut self) -> syn::Result<()> {
@@ -121,9 +130,10 @@ impl Translator {
     pub fn describer(&self, header: &Header, code: &TokenStream, shadow: &TokenStream) -> TokenStream {
         let (p, quiet, facts) = (private(), quiet(), &self.facts);
         let Header { span, tracks_caller, receiver, name } = header;
-        let (file, line, receiver) = (span.file(), span.start().line as u32, option(receiver.as_ref()));
+        let (file, line, receiver) =
+            (span.file(), span.start().line as u32, option(receiver.as_ref().map(|mode| quote!(Receiver::#mode))));
         let slots = (0..self.slots).map(slot_name);
-        let fallbacks = self.fallbacks.values().flatten();
+        let (fallbacks, rivals) = (self.fallbacks.values().flatten(), rivals::probes(&self.method_calls));
         let instance = hidden("instance");
         quote! {{
             #quiet
@@ -133,6 +143,7 @@ impl Translator {
                 impl<T: ?::core::marker::Sized> __FalxUnmarked for T {}
                 #(let #slots = #p::Slot::new();)*
                 let _ = #shadow;
+                let _ = #rivals;
                 #p::Instance {
                     name: #name,
                     syntax: {

@@ -112,7 +112,7 @@ impl Function {
     }
 
     /// The parameters as typed patterns, and how `self` is taken.
-    fn params(&self) -> (Vec<Pat>, Option<TokenStream>) {
+    fn params(&self) -> (Vec<Pat>, Option<Ident>) {
         let mut mode = None;
         let params = self.sig.inputs.iter().map(|input| match input {
             FnArg::Typed(typed) => Pat::Type(typed.clone()),
@@ -123,9 +123,9 @@ impl Function {
                     _ => syn::parse_quote!(Self),
                 };
                 mode = Some(match &ty {
-                    Type::Reference(reference) if reference.mutability.is_some() => quote!(Receiver::Mutable),
-                    Type::Reference(_) => quote!(Receiver::Shared),
-                    _ => quote!(Receiver::Value),
+                    Type::Reference(reference) if reference.mutability.is_some() => format_ident!("Mutable"),
+                    Type::Reference(_) => format_ident!("Shared"),
+                    _ => format_ident!("Value"),
                 });
                 let (ident, mutability) = (Ident::new("self", receiver.self_token.span), receiver.mutability);
                 let pat =
@@ -190,12 +190,13 @@ impl Function {
         let (kind, result) = self.result().map_or((quote!(Loose), None), |ty| (quote!(Callee), Some(ty)));
         let inputs = self.sig.inputs.iter().filter(|input| matches!(input, FnArg::Typed(_)));
         let names: Vec<_> = (0..inputs.count()).map(|k| hidden(&format!("argument{k}"))).collect();
+        let takes = self.params().1.unwrap_or_else(|| format_ident!("Value"));
         let define = |name: &Ident, Signature { generics, inputs, .. }: &Signature, body| {
             let types =
                 inputs.iter().filter_map(|input| if let FnArg::Typed(typed) = input { Some(&typed.ty) } else { None });
             let receiver = receiver.iter();
             quote! {
-                #attrs #vis fn #name #generics(#(#receiver,)* #(#names: #types),*) -> #p::#kind<impl #p::Describer, #result>
+                #attrs #vis fn #name #generics(#(#receiver,)* #(#names: #types),*) -> #p::#kind<#p::rivals::takes::#takes, impl #p::Describer, #result>
                 #bounds { #body }
             }
         };
@@ -224,9 +225,12 @@ impl Function {
         let Some(receiver) = receiver else { return by_path };
         let as_method =
             self.companion(&Companion::Method(self.sig.inputs.len() - 1).of(ident), Some(quote!(&self)), vis);
-        let is_mutable = matches!(receiver.kind, ReceiverKind::Reference(_, _, Some(_))).then(|| quote!(mut));
+        let this = match receiver.kind {
+            ReceiverKind::Reference(_, _, mutability) => quote!(&#mutability self),
+            _ => quote!(self),
+        };
         let (borrow, sized) =
             (Companion::Borrow.of(ident), self.is_in_trait.then(|| quote!(where Self: ::core::marker::Sized)));
-        quote!(#by_path #as_method #attrs #vis fn #borrow(&#is_mutable self) #sized {})
+        quote!(#by_path #as_method #attrs #vis fn #borrow(#this) #sized {})
     }
 }

@@ -83,7 +83,7 @@ pub struct Discovery {
 
 /// Mesa's rusticl gives wrong results for ordinary code on its CPU device, so the host comes before that.
 fn miscompiles(device: &Device) -> bool {
-    device.facts().platform == "rusticl" && device.name().starts_with("llvmpipe")
+    device.facts().driver == crate::Driver::Rusticl && device.name().starts_with("llvmpipe")
 }
 
 impl Discovery {

@@ -117,9 +117,27 @@ impl<First: Capture, Rest: Capture> Capture for (First, Rest) {
     }
 }
 
+/// Whether a captured `T` goes to a device as a buffer. Devices allow as little as 1 KB of parameters, and each work-item
+/// would copy them to index them.
+const fn is_table<T: DeviceCopy>() -> bool {
+    T::LEAVES > 64 && T::HAS_LAYOUT
+}
+
+fn describe_data<T: DeviceCopy>() -> facts::Capture {
+    (if is_table::<T>() { facts::Capture::Table } else { facts::Capture::Value })(T::device_type())
+}
+
+fn bind_data<T: DeviceCopy>(value: &T, arguments: &mut Arguments<'_>) {
+    if const { is_table::<T>() } {
+        arguments.memories.push(Memory::Buffer(Cow::Owned(Buffer::from([*value]).storage().clone())));
+    } else {
+        value.write_leaves(&mut arguments.params);
+    }
+}
+
 /// Holders that are their own view: a copy of the captured value.
 macro_rules! copies {
-    ($($(#[$doc:meta])* $holder:ident<T: $bound:path> => $opened:ty, $open:expr, $describe:expr, $bind:expr;)*) => {$(
+    ($($(#[$doc:meta])* $holder:ident<T: $bound:path> => $opened:ty, $open:expr, $describe:expr, $bind:expr, $is_memory:expr;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy)]
         pub struct $holder<T>(pub(super) T);
@@ -132,11 +150,18 @@ macro_rules! copies {
             }
 
             fn bind<'s>(&'s self, arguments: &mut Arguments<'s>) {
-                $bind(&self.0, &mut arguments.params);
+                $bind(&self.0, arguments);
             }
 
             fn view(&self) -> Self {
                 *self
+            }
+
+            #[inline(always)]
+            unsafe fn attach(_: &mut Self, memories: &mut Attachments<'_>) {
+                if $is_memory {
+                    memories.next();
+                }
             }
         }
 
@@ -153,11 +178,11 @@ macro_rules! copies {
 
 copies! {
     /// Plain data.
-    Value<T: DeviceCopy> => T, Clone::clone, facts::Capture::Value(T::device_type()), T::write_leaves;
+    Value<T: DeviceCopy> => T, Clone::clone, describe_data::<T>(), bind_data, is_table::<T>();
     /// Plain data that was captured as a reference.
-    Reference<T: DeviceCopy> => &'v T, std::convert::identity, facts::Capture::Reference(T::device_type()), T::write_leaves;
+    Reference<T: DeviceCopy> => &'v T, std::convert::identity, facts::Capture::Reference(Box::new(describe_data::<T>())), bind_data, is_table::<T>();
     /// A function, which must be a device function by the time it is called.
-    Function<T: Copy> => T, Clone::clone, facts::Capture::Function(function_item::<T>()), |_, _| ();
+    Function<T: Copy> => T, Clone::clone, facts::Capture::Function(function_item::<T>()), |_, _| (), false;
 }
 
 /// The host's view of a memory.

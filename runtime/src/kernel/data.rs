@@ -372,7 +372,7 @@ unsafe impl<T: bytemuck::Pod + Send + Sync> DeviceCopy for Plain<T> {
         use falx_compiler::types::Variant;
         const VARIANT: Variant = Variant { name: "Plain", discriminant: 0, fields: &[PLAIN_FIELD] };
         let declaration =
-            &Declaration { name: "Plain", is_enum: false, derives_eq: false, derives_ord: false, variants: &[VARIANT] };
+            &Declaration { name: "Plain", is_enum: false, derived: &["clone"], unmarked: &[], variants: &[VARIANT] };
         let ty = Type::Array(Arc::new(Type::Scalar(Scalar::unsigned_of(Self::UNIT))), Self::LEAVES);
         record::<T>(
             Some(Nominal { declaration, id: Some(typeid::of::<Self>()) }),

@@ -123,3 +123,20 @@ fn a_kernel_can_be_kept_and_launched_again() {
         Ok(())
     });
 }
+
+#[derive(Clone, Copy, DeviceCopy)]
+struct Palette {
+    shift: u32,
+    colours: [u16; 3000],
+}
+
+#[test]
+fn a_captured_value_may_be_larger_than_a_devices_parameters() {
+    let table: [u32; 300] = std::array::from_fn(|k| k as u32 * 3);
+    let (borrowed, palette) = (&table, Palette { shift: 4, colours: std::array::from_fn(|k| k as u16) });
+    agrees!(8, |i| {
+        let mut copy = table;
+        copy[i] += 1;
+        (copy[2], table[2], borrowed[i * 40], palette.colours[i * 400] >> palette.shift)
+    });
+}

@@ -40,3 +40,19 @@ fn a_device_that_miscompiles_is_not_the_default() -> falx::Result<()> {
     assert!(!chosen.device().name().starts_with("llvmpipe"), "{} was chosen", chosen.device());
     Ok(())
 }
+
+#[test]
+fn variables_pass_constants_round_a_loop() {
+    agrees!(48, |i| {
+        let (mut whole, mut real, mut pair) = ((0u64, 1), (0f32, 1.0), [2u32, 1]);
+        let (mut one, mut other) = (0u64, 1);
+        for _ in 0..i {
+            whole = (whole.1, whole.0 + whole.1);
+            real = (real.1, real.0 + real.1);
+            other += one;
+            one = other - one;
+            pair = [pair[1], pair[0] ^ pair[1].wrapping_mul(3)];
+        }
+        (whole.0, real.0, pair[0], one)
+    });
+}

@@ -238,7 +238,7 @@ fn add_all<T: DeviceCopy + Add<Output = T>>(queue: &Queue, data: &mut Buffer<T>,
 }
 
 fn map(queue: &Queue, data: &mut Buffer<u32>, f: impl Fn(u32) -> u32 + Copy) -> falx::Result<Event> {
-    queue.parallel_for(data.len(), kernel!(|i| data[i] = (f)(data[i])))
+    queue.parallel_for(data.len(), kernel!(|i| data[i] = f(data[i])))
 }
 
 fn map_kernel(queue: &Queue, data: &mut Buffer<u32>, f: impl Kernel<u32, u32>) -> falx::Result<Event> {

@@ -132,3 +132,39 @@ fn a_message_holds_the_start_of_a_slice() {
         },
     );
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, DeviceCopy)]
+struct Cents(u32);
+
+#[device]
+impl std::ops::Add for Cents {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+}
+
+#[test]
+fn bytes_as_text_and_functions_by_their_paths() {
+    use std::iter::{repeat, successors};
+    use std::ops::Add;
+    type Real = f32;
+
+    agrees!(256, |i| {
+        let (byte, word, mut first) = (i as u8, [b'a', i as u8, b'z'], None);
+        let letters = [byte.is_ascii_alphabetic(), byte.is_ascii_uppercase(), byte.is_ascii_lowercase()];
+        let others =
+            [byte.is_ascii_digit(), byte.is_ascii_hexdigit(), byte.is_ascii_alphanumeric(), byte.is_ascii_whitespace()];
+        let halvings = successors(Some(byte), |&n| (n > 1).then_some(n / 2));
+        (
+            (letters, others, byte.to_ascii_uppercase(), byte.to_ascii_lowercase()),
+            [word.starts_with(b"ab"), word.ends_with(b"yz"), word[..i % 4].ends_with(b"ab")],
+            halvings.zip(repeat(3)).map(|(n, by)| Cents(u32::from(n) * by)).fold(Cents(0), Cents::add).max(Cents(40)),
+            (
+                falx::Float::floor(Real::from_bits(0x4000_0000 + (i as u32) * 0x2_0000)),
+                *first.get_or_insert_with(|| i.pow(2)),
+            ),
+        )
+    });
+}

@@ -31,6 +31,7 @@ mod crates;
 mod data;
 mod drivers;
 mod functions;
+mod hidden;
 mod idioms;
 mod iterators;
 mod numbers;

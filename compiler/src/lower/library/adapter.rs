@@ -76,8 +76,10 @@ impl Lowerer<'_> {
             ("take_while", [f], _) => Adapter::TakeWhile.of([this, f.clone(), no.into()]),
             ("skip_while", [f], _) => Adapter::SkipWhile.of([this, f.clone(), no.into()]),
             ("chain", [other], _) => Adapter::Chain.of([this, self.iterate(other.clone())?]),
-            ("copied" | "cloned", [], Some((source, len))) => self.indexed(Adapter::Values.of([source]), len),
-            ("copied" | "cloned", [], None) => Adapter::Copied.of([this]),
+            ("copied", [], Some((source, len))) => self.indexed(Adapter::Values.of([source]), len),
+            ("copied", [], None) => Adapter::Copied.of([this]),
+            ("cloned", [], Some((source, len))) => self.indexed(Adapter::Clones.of([source]), len),
+            ("cloned", [], None) => Adapter::Cloned.of([this]),
             ("enumerate", [], Some((source, len))) => {
                 self.indexed(Adapter::Paired.of([Adapter::Counting.of([zero.into()]), source]), len)
             }
@@ -127,7 +129,7 @@ impl Lowerer<'_> {
             return Err(self.refuse("a device cannot reverse this iterator; reverse a range or a slice"));
         };
         match adapter {
-            Adapter::Map | Adapter::Filter | Adapter::FilterMap | Adapter::Copied => {}
+            Adapter::Map | Adapter::Filter | Adapter::FilterMap | Adapter::Copied | Adapter::Cloned => {}
             Adapter::Chain => {
                 fields.swap(0, 1);
                 fields[1] = self.reversed(fields[1].clone())?;

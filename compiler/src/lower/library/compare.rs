@@ -87,7 +87,7 @@ impl<'a> Lowerer<'a> {
     fn own_comparison(&mut self, method: &str, a: &Place, b: &Place) -> Flow<Option<Value>> {
         let Form::Node(Kind::Variant(nominal, _)) = self.form(a)? else { return Ok(None) };
         let own = self.try_overload(method, a, &[Value::reference(b.clone())])?;
-        let is_derived = if method == "eq" { nominal.declaration.derives_eq } else { nominal.declaration.derives_ord };
+        let is_derived = nominal.declaration.derived.contains(&method);
         if own.is_none() && !is_derived { Err(self.unmarked_impl(method)) } else { Ok(own) }
     }
 
@@ -114,11 +114,19 @@ impl<'a> Lowerer<'a> {
 
     /// `a.partial_cmp(&b)`
     pub(in crate::lower) fn partial_order(&mut self, a: Place, b: Place) -> Flow {
+        self.order(false, a, b)
+    }
+
+    /// The same, or if `is_total`, `Some(a.cmp(&b))`.
+    fn order(&mut self, is_total: bool, a: Place, b: Place) -> Flow {
         let (a, b) = (self.settle(a)?, self.settle(b)?);
-        if let Some(own) = self.own_comparison("partial_cmp", &a, &b)? {
-            return Ok(own);
+        if let Some(own) = self.own_comparison(if is_total { "cmp" } else { "partial_cmp" }, &a, &b)? {
+            return Ok(if is_total { Value::some(own) } else { own });
         }
-        if let Form::Scalar(_) = self.form(&a)? {
+        if let Form::Scalar(ty) = self.form(&a)? {
+            if is_total && ty.is_float() {
+                return Err(self.refuse("floats have no `Ord`, so this is a method of your own; mark it `#[device]`"));
+            }
             let (a, b) = (self.load_scalar(&a)?, self.load_scalar(&b)?);
             let (order, [a, b]) = (self.ordering(a, b)?, [a, b].map(|x| self.is_number(x)));
             let is_ordered = self.b.and(a, b);
@@ -126,7 +134,7 @@ impl<'a> Lowerer<'a> {
         }
         self.labelled(|cx, end| {
             cx.zip_parts(&a, &b, &mut |cx, a, b| {
-                let order = cx.partial_order(a, b)?;
+                let order = cx.order(is_total, a, b)?;
                 let is_equal = cx.is_order(&Place::Temp(order.clone()), &[EQUAL])?;
                 let differs = cx.b.not(is_equal);
                 cx.jump_if(differs, end, order)
@@ -140,13 +148,9 @@ impl<'a> Lowerer<'a> {
         if self.b.ty(x).is_float() { self.b.compare(Compare::Eq, x, x) } else { self.b.bool(true) }
     }
 
-    /// `a.cmp(&b)`, which `Ord` requires to agree with `partial_cmp`.
+    /// `a.cmp(&b)`
     pub(super) fn total_order(&mut self, a: &Value, b: &Value) -> Flow {
-        let place = self.target(a.clone())?;
-        if let Some(own) = self.try_overload("cmp", &place, &[b.clone().borrowed()])? {
-            return Ok(own);
-        }
-        let order = self.partial_order(place, Place::Temp(b.clone()))?;
+        let order = self.order(true, Place::Temp(a.clone()), Place::Temp(b.clone()))?;
         self.load_field(&Place::Temp(order), 1, 0)
     }
 
@@ -170,12 +174,6 @@ impl<'a> Lowerer<'a> {
             ("cmp", [other]) => return self.total_order(&this, other).map(Some),
             ("partial_cmp", [other]) => {
                 return self.partial_order(call.this.clone(), Place::Temp(other.clone())).map(Some);
-            }
-            // A struct's own unmarked `max` would look the same as that of `Ord`.
-            (name @ ("min" | "max"), [_]) if call.is_on_user_type(self)? => {
-                return Err(self.refuse(format!(
-                    "if this `{name}` is your own, mark its impl `#[device]`; if it is std's, write `Ord::{name}(a, b)`"
-                )));
             }
             ("min" | "max", [other]) => {
                 let (order, this) = (self.total_order(&this, other)?, self.load(&call.this)?);

@@ -35,11 +35,17 @@ pub(in crate::lower) enum Adapter {
     Paired,
     /// `[source]`
     Values,
+    Clones,
 
     /// `[the item that is left, as an Option]`
     Once,
+    /// `[item]`
+    Repeat,
+    /// `[the next item, as an Option, closure]`
+    Successors,
     /// `[inner]`
     Copied,
+    Cloned,
     /// `[inner, the iterator made from its latest item, as an Option]`
     Flatten,
     /// `[inner, closure]`
@@ -156,6 +162,7 @@ impl Lowerer<'_> {
             }
             (Adapter::Paired, [a, b]) => Ok(Value::tuple([self.item_at(a, k)?, self.item_at(b, k)?])),
             (Adapter::Values, [inner]) => self.item_at(inner, k).and_then(|item| self.copied(item)),
+            (Adapter::Clones, [inner]) => self.item_at(inner, k).and_then(|item| self.cloned(item)),
             _ => Err(self.bug("an iterator is no source")),
         }
     }
@@ -197,6 +204,12 @@ impl Lowerer<'_> {
         self.store(&end, last.into()).map(|()| item)
     }
 
+    /// Takes the value out of the `Option` at `place`. If there is none, control goes to `done`.
+    fn take_or(&mut self, place: &Place, done: JoinId) -> Flow {
+        let item = self.replace(place.clone(), Value::NONE)?;
+        self.payload_or(item, |cx| cx.jump(done, Value::UNIT))
+    }
+
     /// The next item of the iterator at `place`. If there is none, control goes to `done`.
     pub(in crate::lower) fn next(&mut self, place: &Place, done: JoinId) -> Flow {
         let place = &self.settle(place.clone())?;
@@ -219,12 +232,12 @@ impl Lowerer<'_> {
             return self.item_at(&source, k);
         }
         let inner = &self.field(place, 0, 0)?;
-        if adapter == Adapter::Copied {
-            return self.next(inner, done).and_then(|item| self.copied(item));
-        }
-        if adapter == Adapter::Once {
-            let item = self.replace(inner.clone(), Value::NONE)?;
-            return self.payload_or(item, |cx| cx.jump(done, Value::UNIT));
+        match adapter {
+            Adapter::Copied => return self.next(inner, done).and_then(|item| self.copied(item)),
+            Adapter::Cloned => return self.next(inner, done).and_then(|item| self.cloned(item)),
+            Adapter::Repeat => return self.load(inner),
+            Adapter::Once => return self.take_or(inner, done),
+            _ => {}
         }
         let second = &self.field(place, 0, 1)?;
         match adapter {
@@ -237,6 +250,11 @@ impl Lowerer<'_> {
                 let current = cx.next(inner, done).and_then(|iterable| cx.iterate(iterable))?;
                 cx.store(second, Value::some(current))
             }),
+            Adapter::Successors => {
+                let item = self.take_or(inner, done)?;
+                let next = self.apply(second, vec![item.clone().borrowed()])?;
+                self.store(inner, next).map(|()| item)
+            }
             Adapter::Map => self.next(inner, done).and_then(|item| self.apply(second, vec![item])),
             Adapter::MapWhile => {
                 let (item, state) = (self.next(inner, done)?, self.field_of(place, 0, 2)?);

@@ -1,6 +1,7 @@
 //! What std's methods and functions mean on a device. Each file gives `None` for a name that its type does not have.
 
 mod adapter;
+mod ascii;
 mod compare;
 mod consume;
 mod convert;
@@ -40,17 +41,8 @@ pub(super) struct Call<'a> {
 pub(super) fn changes_receiver(name: &str) -> bool {
     name.ends_with("_mut")
         || name.starts_with("sort")
-        || matches!(
-            name,
-            "as_mut_slice" | "fill" | "swap" | "reverse" | "copy_from_slice" | "take" | "replace" | "get_or_insert"
-        )
-}
-
-impl Call<'_> {
-    fn is_on_user_type(&self, cx: &mut Lowerer<'_>) -> Flow<bool> {
-        let is_user = matches!(cx.form(&self.this)?, Form::Node(Kind::Variant(Nominal { id: Some(_), .. }, _)));
-        Ok(is_user && self.callee.path.is_none())
-    }
+        || name.starts_with("get_or_insert")
+        || matches!(name, "as_mut_slice" | "fill" | "swap" | "reverse" | "copy_from_slice" | "take" | "replace")
 }
 
 impl Lowerer<'_> {
@@ -69,6 +61,9 @@ impl Lowerer<'_> {
                     Scalar::Bool => self.bool_method(x, call),
                     Scalar::F16 => self.half_method(x, call),
                     Scalar::F32 | Scalar::F64 => self.float_method(x, call),
+                    Scalar::U8 if call.name.contains("_ascii_") => {
+                        Ok(self.ascii_method(x, call.name).map(Value::Scalar))
+                    }
                     _ => self.integer_method(x, call),
                 }
             }
@@ -103,7 +98,7 @@ impl Lowerer<'_> {
             (Some(own), ..) => Ok(Some(own)),
             // A marked method of this name comes before those of std's traits.
             _ if call.callee.marked.is_some() => Ok(None),
-            (_, "clone", []) => self.load(&call.this).map(Some),
+            (_, "clone", []) => self.load(&call.this).and_then(|this| self.derived_clone(this)).map(Some),
             (_, "into" | "try_into", []) => {
                 let this = self.load(&call.this)?;
                 self.conversion(call.name == "try_into", this, call.callee).map(Some)
@@ -127,6 +122,10 @@ impl Lowerer<'_> {
         match (name, &args[..]) {
             ("drop", [_]) => return Ok(Value::UNIT),
             ("once", [item]) => return Ok(Adapter::Once.of([Value::some(item.clone())])),
+            ("repeat", [item]) if callee.path.is_some_and(|path| path.contains("iter::")) => {
+                return self.derived_clone(item.clone()).map(|item| Adapter::Repeat.of([item]));
+            }
+            ("successors", [first, next]) => return Ok(Adapter::Successors.of([first.clone(), next.clone()])),
             ("zip", [first, second]) if callee.path.is_some_and(|path| path.contains("iter::")) => {
                 return self
                     .iterate(first.clone())
@@ -155,6 +154,30 @@ impl Lowerer<'_> {
         let callee = &Callee { marked: None, result: callee.result.clone(), ..*callee };
         let call = Call { name, this: place.clone(), place, by_ref: receiver.is_reference(), args, callee };
         self.library_method(&call)?.ok_or_else(|| self.unknown_method(name))
+    }
+
+    /// A clone of `value`, which is the value itself, unless some `Clone` in it is written by hand.
+    fn derived_clone(&mut self, value: Value) -> Flow {
+        let parts = match &value {
+            Value::Node(Kind::Variant(Nominal { declaration, .. }, _), _)
+                if !declaration.derived.contains(&"clone") =>
+            {
+                return Err(self.refuse(format!(
+                    "a device calls the hand-written `Clone` of `{}` only if its impl is marked `#[device]`, and only by \
+                     `clone` on that type itself; derive it, or use `copied` or `*`",
+                    declaration.name
+                )));
+            }
+            Value::Node(_, fields) => fields.clone(),
+            Value::Choice(_, options) => options.iter().map(|(_, option)| option.clone()).collect(),
+            Value::Stored(cell) if self.array_len(&Place::Cell(*cell, None))? > 0 => {
+                let first = self.b.usize(0);
+                vec![self.element(&Place::Cell(*cell, None), first).and_then(|first| self.load(&first))?]
+            }
+            Value::Stored(_) | Value::Scalar(_) | Value::Ref(_) => Vec::new(),
+        };
+        parts.into_iter().try_for_each(|part| self.derived_clone(part).map(drop))?;
+        Ok(value)
     }
 
     fn swap(&mut self, a: &Place, b: &Place) -> Flow<()> {

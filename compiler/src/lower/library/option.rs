@@ -96,9 +96,12 @@ impl Lowerer<'_> {
             ("unwrap", [], _) | ("expect", [_], _) => {
                 self.split(this, same, |cx, error| cx.unwrap_failed(call, &error))
             }
-            ("get_or_insert", [value], true) => {
+            ("get_or_insert" | "get_or_insert_with", [value], true) => {
                 let (place, is_none) = (self.mutable(call.place.clone())?, self.is_variant(&call.this, 0)?);
-                self.when(is_none, |cx| cx.store(&place, Value::some(value.clone())))?;
+                self.when(is_none, |cx| {
+                    let value = if call.name.ends_with("with") { cx.invoke(value, [])? } else { value.clone() };
+                    cx.store(&place, Value::some(value))
+                })?;
                 self.field(&place, 1, 0).map(Value::reference)
             }
             ("unwrap_or", [other], _) => self.split(this, same, |_, _| Ok(other.clone())),
@@ -114,8 +117,11 @@ impl Lowerer<'_> {
             ("and_then", [f], _) => self.split(this, |cx, value| cx.invoke(f, [value]), still_bad),
             ("or", [other], _) => self.split(this, still_good, |_, _| Ok(other.clone())),
             ("or_else", [f], _) => self.split(this, still_good, |cx, error| apply(cx, f, error)),
-            ("copied" | "cloned", [], _) => {
+            ("copied", [], _) => {
                 self.split(this, |cx, value| cx.copied(value).map(|value| this.good(value)), still_bad)
+            }
+            ("cloned", [], _) => {
+                self.split(this, |cx, value| cx.cloned(value).map(|value| this.good(value)), still_bad)
             }
             ("ok", [], false) => self.split(this, |_, value| Ok(Value::some(value)), |_, _| Ok(Value::NONE)),
             ("err", [], false) => self.split(this, |_, _| Ok(Value::NONE), |_, mut e| Ok(Value::some(e.remove(0)))),
@@ -172,6 +178,10 @@ impl Lowerer<'_> {
     pub(super) fn copied(&mut self, reference: Value) -> Flow {
         let place = self.deref(Place::Temp(reference))?;
         self.load(&place)
+    }
+
+    pub(super) fn cloned(&mut self, reference: Value) -> Flow {
+        self.copied(reference).and_then(|value| self.derived_clone(value))
     }
 
     fn unwrap_failed(&mut self, call: &Call<'_>, error: &[Value]) -> Flow {

@@ -58,6 +58,7 @@ impl Lowerer<'_> {
                 self.swap(&a, &b).map(|()| Value::UNIT)?
             }
             ("fill", [value]) => {
+                let value = self.derived_clone(value.clone())?;
                 self.counted(len, |cx, k| cx.element(&this, k).and_then(|element| cx.store(&element, value.clone())))?;
                 Value::UNIT
             }
@@ -80,6 +81,16 @@ impl Lowerer<'_> {
                 let message = "copy_from_slice: source slice length ({}) does not match destination slice length ({})";
                 self.check(fits, Check::Index, message, &[source_len, len])?;
                 self.copy_slice(&this, &source, len).map(|()| Value::UNIT)?
+            }
+            (name @ ("starts_with" | "ends_with"), [part]) => {
+                let part = self.target(part.clone())?;
+                let count = self.len(&part)?;
+                let (fits, rest) = (self.b.compare(Compare::Le, count, len), self.b.sub(len, count));
+                let is_there = self.and_then(fits, |cx| {
+                    let own = cx.sub_slice(&this, if name == "ends_with" { rest } else { zero }, count)?;
+                    cx.same_structure(own, part, true)
+                });
+                is_there?.into()
             }
             ("contains", [wanted]) => {
                 let (this, yes, no) = (self.whole_slice(&this)?, self.b.bool(true), self.b.bool(false));

@@ -12,33 +12,33 @@ use super::{Slot, any, conjure};
 pub trait Describer: Fn() -> Instance + Copy {}
 impl<F: Fn() -> Instance + Copy> Describer for F {}
 
-/// What a companion returns: `D` names the function, and `R` is its result.
-pub struct Callee<D, R>(PhantomData<(D, fn() -> R)>);
+/// What a companion returns: `S` tells how the function takes `self`, `D` names it, and `R` is its result.
+pub struct Callee<S, D, R>(PhantomData<(S, D, Slot<R>)>);
 
 /// The same, for a function whose result cannot be named.
-pub struct Loose<D>(PhantomData<D>);
+pub struct Loose<S, D>(PhantomData<(S, D)>);
 
 /// Stands for the describer where there is none.
 pub struct Unmarked;
 
-pub struct Marked<D>(D);
+pub struct Marked<D, S>(D, S);
 
-impl<D: Describer, R> Callee<D, R> {
+impl<S, D: Describer, R> Callee<S, D, R> {
     pub fn of(_: D) -> Self {
         Self(PhantomData)
     }
 
-    pub fn finish(self, _: Slot<Marked<D>>) -> R {
+    pub fn finish(self, _: Slot<Marked<D, S>>) -> R {
         any()
     }
 }
 
-impl<D: Describer> Loose<D> {
+impl<S, D: Describer> Loose<S, D> {
     pub fn of(_: D) -> Self {
         Self(PhantomData)
     }
 
-    pub fn finish<R>(self, _: Slot<Marked<D>>) -> R {
+    pub fn finish<R>(self, _: Slot<Marked<D, S>>) -> R {
         any()
     }
 }
@@ -57,7 +57,7 @@ impl Resolved for Unmarked {
     const DESCRIBE: Option<Describe> = None;
 }
 
-impl<D: Describer> Resolved for Marked<D> {
+impl<D: Describer, S> Resolved for Marked<D, S> {
     const DESCRIBE: Option<Describe> = Some(|| conjure::<D>()());
 }
 
@@ -93,7 +93,7 @@ impl<C> Callable for (C, Known) {
 #[diagnostic::do_not_recommend]
 impl<C> Callable for (C, Possible) {}
 #[diagnostic::do_not_recommend]
-impl<D> Callable for (Marked<D>, Foreign) {}
+impl<D, S> Callable for (Marked<D, S>, Foreign) {}
 
 pub struct Method(facts::Callee);
 
@@ -110,8 +110,8 @@ impl Method {
         self
     }
 
-    pub fn fact(self, result: Option<Type>, error: Option<Formatter>) -> Fact {
-        Fact::Callee(facts::Callee { result, error, ..self.0 })
+    pub fn fact(self, result: Option<Type>, error: Option<Formatter>, unmarked: &'static [&'static str]) -> Fact {
+        Fact::Callee(facts::Callee { result, error, unmarked, ..self.0 })
     }
 }
 
@@ -148,7 +148,7 @@ macro_rules! __falx_unmarked_function {
         ::core::compile_error!(::core::concat!(
             "`",
             ::core::stringify!($name),
-            "` is not a device function; put `#[device]` on it. If it is a captured function, write `(",
+            "` is not a device function; put `#[device]` on it. If it is a variable, write `(",
             ::core::stringify!($name),
             ")(…)`"
         ))

@@ -4,6 +4,7 @@
 mod callee;
 pub mod probes;
 mod registry;
+pub mod rivals;
 mod slot;
 
 pub use falx_compiler::facts::{Fact, Instance, Overload as RegisteredOverload};

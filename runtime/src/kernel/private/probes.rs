@@ -237,6 +237,9 @@ rungs! {
     }
     __FalxNoError [T: ?Sized] &&Slot<T> { error_formatter(self) -> Option<Formatter> = None }
 
+    __FalxDeclared [T: Declared] &&Slot<T> { unmarked_methods(self) -> &'static [&'static str] = T::DECLARATION.unmarked }
+    __FalxUndeclared [T: ?Sized] &Slot<T> { unmarked_methods(self) -> &'static [&'static str] = &[] }
+
     __FalxNominalKey [T: Declared] &&Slot<T> {
         type_key(self) -> TypeKey = nominal_of::<T>().id.map_or(TypeKey::Other, TypeKey::Nominal)
     }

@@ -35,6 +35,11 @@ fn refused(queue: &Queue, a: &Buffer<f32>, n: &Buffer<u32>, p: Point, out: &mut 
         out[i] = Point { x: 1 }.x;
         out[i] = Point { x: 1.0 }.y;
         if a[i] > 0 {}
+        out[i] = if i > 0 { a[i] } else { 0 };
+        out[i] = match i { 0 => 1.0, _ => n[i] + 1 };
+        out[i] = (0..3).map(|k| n[k]).sum::<u32>();
+        out[i] = (0..3).fold(0.0, |_, k| n[k]);
+        let _mixed = [1.0, a[i], 2];
     }));
 }
 
