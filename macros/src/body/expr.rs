@@ -357,10 +357,10 @@ impl Translator {
 
     /// Tags a struct or a variant, whose fields `joins` belong to, and gives the fact of its type.
     pub(super) fn constructed(&mut self, expr: &mut Expr, joins: &TokenStream) -> usize {
-        let (p, slot) = (private(), self.slot(start(expr)));
-        let at = slot.span();
-        self.shadow(expr, |expr| quote_spanned!(at=> #slot.after(#expr, { #joins })));
-        self.fact(quote_spanned!(at=> #p::nominal(#slot)))
+        let (p, first) = (private(), start(expr));
+        let slot = self.slot(first);
+        self.shadow(expr, |expr| quote_spanned!(slot.span()=> #slot.after(#expr, { #joins })));
+        self.fact(quote_spanned!(first=> #p::nominal(#slot)))
     }
 
     /// Tags `expr`, and gives the fact that `reader` takes from its type.

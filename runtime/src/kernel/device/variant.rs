@@ -157,7 +157,9 @@ fn target(queue: &Queue) -> Target {
         needs_plain_barriers: is_pocl,
         has_ballot: is_warp,
         miscounts_loops: is_warp,
-        folds_wrongly: style == Style::ExactCpu,
+        // Seen on its CPU runtime, which also runs the Level Zero test driver's kernels.
+        folds_wrongly: style == Style::ExactCpu
+            || facts.vendor.starts_with("Intel") && facts.kind == crate::DeviceKind::Gpu,
         unrolls_loops: optimise && style == Style::Gpu,
         takes_lane_hints: optimise && style == Style::ExactCpu && facts.sub_group_sizes.contains(&WIDEST_LANES),
         shuns_guards: optimise && style == Style::GuardedCpu,
