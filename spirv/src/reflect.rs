@@ -271,8 +271,10 @@ impl Module {
             }
             Type::Pointer(class, pointee) => {
                 let space = Space::of(class).filter(|space| *space != Space::Private)?;
-                let (element, align) =
-                    (self.data_type(pointee), self.globals.layout(pointee).align.max(usage.align.into()));
+                // Bytes stand for `void`, and since LLVM 17 for any type that llvm-spirv could not work out.
+                let is_unknown = self.globals.ty(pointee) == Type::Int(8) && !usage.has_bytes;
+                let element = if is_unknown { DataType::Opaque } else { self.data_type(pointee) };
+                let align = self.globals.layout(pointee).align.max(usage.align.into());
                 ParameterKind::Pointer { space, element, align, is_written: usage.is_written }
             }
             Type::Image(image) => {

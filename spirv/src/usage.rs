@@ -1,11 +1,11 @@
 //! Finds what a module does through its pointers, which their declarations need not tell.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rspirv::spirv::{Op, OpenclStd100Op as Std};
 
 use crate::features::is_atomic;
-use crate::ir::{Id, Inst, Module};
+use crate::ir::{Id, Inst, Module, Type};
 
 /// What is done through a pointer, or through one that is derived from it.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -13,6 +13,8 @@ pub(crate) struct Usage {
     pub is_written: bool,
     /// The largest alignment that an access claims.
     pub align: u32,
+    /// Whether single bytes are read or written.
+    pub has_bytes: bool,
 }
 
 impl Module {
@@ -24,15 +26,26 @@ impl Module {
         let mut sources = HashMap::<Id, Vec<Id>>::new();
         let mut stored = HashMap::<Id, Vec<Id>>::new();
         let mut pending = Vec::new();
+        let to_bytes = |inst: &&Inst| matches!(self.globals.ty(inst.ty), Type::Pointer(_, to) if self.globals.ty(to) == Type::Int(8));
+        let byte_pointers: HashSet<Id> = self.instructions().filter(to_bytes).map(|inst| inst.id).collect();
         for inst in self.instructions() {
-            pending.extend(written_operand(inst).map(|index| (inst.arg(index), Usage { is_written: true, align: 1 })));
+            pending.extend(
+                written_operand(inst).map(|index| (inst.arg(index), Usage { is_written: true, ..Usage::default() })),
+            );
+            let accessed = match inst.op {
+                Op::Load | Op::Store => 1,
+                Op::ExtInst | Op::GroupAsyncCopy => inst.args.len(),
+                _ => 0,
+            };
+            let bytes = inst.ids_from(0).take(accessed).filter(|id| byte_pointers.contains(id));
+            pending.extend(bytes.map(|address| (address, Usage { has_bytes: true, ..Usage::default() })));
             let (addresses, mask) = match inst.op {
                 Op::Load => (1, 1),
                 Op::Store => (1, 2),
                 Op::CopyMemorySized => (2, 3),
                 _ => continue,
             };
-            let usage = Usage { is_written: false, align: inst.word(mask + 1) };
+            let usage = Usage { align: inst.word(mask + 1), ..Usage::default() };
             pending.extend(inst.ids_from(0).take(addresses).map(|address| (address, usage)));
             if inst.op == Op::Store {
                 stored.entry(inst.arg(0)).or_default().push(inst.arg(1));
@@ -63,7 +76,11 @@ impl Module {
         let mut usages = HashMap::<Id, Usage>::new();
         while let Some((id, more)) = pending.pop() {
             let usage = usages.entry(id).or_default();
-            let joined = Usage { is_written: usage.is_written | more.is_written, align: usage.align.max(more.align) };
+            let joined = Usage {
+                is_written: usage.is_written | more.is_written,
+                align: usage.align.max(more.align),
+                has_bytes: usage.has_bytes | more.has_bytes,
+            };
             if std::mem::replace(usage, joined) != joined {
                 pending.extend(sources.get(&id).into_iter().flatten().map(|source| (*source, joined)));
             }

@@ -9,7 +9,7 @@ use falx::devicelib::{Library, Path};
 use falx::plugin::FloatConfig;
 use falx::prelude::*;
 use falx::testing::{each_device, each_device_with, skip};
-use falx::{Float, QueueBuilder, math};
+use falx::{Driver, Float, QueueBuilder, math};
 use shared::{PORTABLE, arguments, evaluate, ulps};
 
 pub fn portable(builder: QueueBuilder) -> QueueBuilder {
@@ -214,6 +214,8 @@ fn takes_floats_apart<T: Float>(
     let is_flushed = |&[x, y]: &[T; 2]| reference(x, y).0.iter().chain(&[x.as_f64(), y.as_f64()]).any(is_tiny);
     let mut pairs = arguments::<T>(512);
     pairs.retain(|pair| config.contains(FloatConfig::DENORM) || !is_flushed(pair));
+    // rusticl's `nextafter` of two zeros is the first.
+    pairs.retain(|&[x, y]| queue.device().facts().driver != Driver::Rusticl || x != y);
     let (input, mut output) = (Buffer::from(pairs.clone()), Buffer::from(vec![([T::ZERO; 5], [0; 3]); pairs.len()]));
     queue.parallel_for(pairs.len(), kernel!(|i| output[i] = parts(input[i][0], input[i][1])))?;
     for ([x, y], (floats, integers)) in pairs.into_iter().zip(output.to_vec()?) {

@@ -13,6 +13,8 @@ kernel void every_kind(global float *out, constant float *table, local float *sc
                             + small + point.z + pair.y;
 }
 
+kernel void erased(global void *anything, global uchar *bytes) { *bytes = *(global float *)anything; }
+
 typedef union { float real; int whole; } Either;
 
 kernel void tune(global Settings *all, global const Either *more, Settings by) {

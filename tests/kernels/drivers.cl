@@ -37,3 +37,24 @@ kernel void overflowing(global uint *sums, global const uint *terms, uint start,
     for (ulong j = 0; wide_start + j >= wide_start; j++) wide += terms[j];
     vstore4((uint4)(direct, named, counted, wide), 0, sums);
 }
+
+/* In rusticl's private memory, zero is an address and null is not. */
+typedef struct Link { struct Link *next; int value; } Link;
+
+kernel void chained(global int *data) {
+    int own = get_global_id(0), sum = 0;
+    Link links[4];
+    for (int k = 0; k < 4; k++) links[k] = (Link){k == own ? 0 : &links[(k + 1) % 4], data[k]};
+    for (Link *link = links; link; link = link->next) sum += link->value;
+    data[4 + own] = sum;
+}
+
+#if __OPENCL_C_VERSION__ >= 200
+/* rusticl crashes on a read of private memory in a kernel that has none, even one that is never reached. */
+kernel void near_or_far(global int *data, local int *near) {
+    size_t own = get_global_id(0);
+    near[own] = 7;
+    int *either = own & 1 ? (int *)(near + own) : (int *)(data + own);
+    data[own] = *either + 1;
+}
+#endif

@@ -1,9 +1,10 @@
 //! Feeds damaged modules to the reader, the linker and the translator, none of which may panic, hang or take much
-//! memory. A thousand cases run, and more until `FALX_FUZZ_SECONDS` have passed. A case's number is its seed.
+//! memory. A thousand cases run, and more until they have taken `FALX_FUZZ_SECONDS` of processor time. A case's number
+//! is its seed, and `FALX_FUZZ_FIRST` is that of the first.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use falx_devicelib::{ASSERT_FAIL, Choice, Mode};
 use falx_spirv::opencl_c::{Dialect, translate};
@@ -91,6 +92,14 @@ fn exercise(rng: &mut Rng, words: &[u32], library: &Module) -> Result<(), Error>
     source.map(drop)
 }
 
+/// The processor time that this thread has taken, which other programs' load does not lengthen.
+fn used() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes one `timespec`.
+    assert_eq!(unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) }, 0);
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
 #[test]
 fn damaged_modules_are_handled() {
     let Some(library) = kernels::get("halves", "1.2-O2").map(|bytes| Module::from_bytes(bytes).unwrap()) else {
@@ -102,19 +111,20 @@ fn damaged_modules_are_handled() {
         seeds.extend(module.kernel_names().map(|name| module.only_kernel(name).unwrap().to_words()));
         seeds.push(bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect());
     }
-    let seconds = std::env::var("FALX_FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
-    let (end, mut cases) = (Instant::now() + Duration::from_secs(seconds), 0);
+    let [seconds, first] = ["FALX_FUZZ_SECONDS", "FALX_FUZZ_FIRST"]
+        .map(|name| std::env::var(name).map_or(0, |text| text.parse().unwrap()));
+    let (end, mut cases) = (used() + Duration::from_secs(seconds), 0);
     let (mut translated, mut slowest) = (0, (Default::default(), 0));
-    for case in (0..).take_while(|case| *case < 1000 || Instant::now() < end) {
+    for case in (first..).take_while(|case| case - first < 1000 || used() < end) {
         cases += 1;
-        let (mut rng, start) = (Rng::with_seed(case), Instant::now());
+        let (mut rng, start) = (Rng::with_seed(case), used());
         let (seed, library) = (&seeds[rng.usize(..seeds.len())], &library);
         let outcome = std::panic::catch_unwind(move || {
             let words = damage(&mut rng, seed);
             exercise(&mut rng, &words, library)
         });
         translated += u64::from(outcome.unwrap_or_else(|_| panic!("case {case} panicked")).is_ok());
-        slowest = slowest.max((start.elapsed(), case));
+        slowest = slowest.max((used() - start, case));
     }
     println!("{cases} cases, {translated} translated; the slowest was case {} with {:?}", slowest.1, slowest.0);
     assert!(translated > cases / 20, "only {translated} of {cases} cases reached the end");

@@ -5,8 +5,10 @@ use std::fmt::{self, Write};
 
 use rspirv::spirv::{ExecutionMode, FunctionParameterAttribute as Attribute, Op, OpenclStd100Op, StorageClass};
 
+use super::choice::Case;
 use super::constant::literal;
 use super::spaces::Openness;
+use super::tagged::Tags;
 use super::types::Number;
 use super::{Unit, blame, kernel_name, overflow, refuse, spaces};
 use crate::error::invalid;
@@ -25,7 +27,7 @@ pub(super) struct Value {
 }
 
 /// What more is known of a value.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(super) enum Form {
     Plain,
     /// It points to the variable of this name, which has the pointee's own type.
@@ -34,6 +36,8 @@ pub(super) enum Form {
     BuiltInVector(&'static str),
     /// It points to the built-in that its text gives.
     BuiltInScalar,
+    /// It is an image or sampler that is [chosen](super::choice) from these.
+    Chosen(Vec<Case>),
 }
 
 impl fmt::Display for Value {
@@ -48,8 +52,10 @@ pub(super) struct Writer<'u, 'm> {
     pub defs: HashMap<Id, &'m Inst>,
     pub values: HashMap<Id, Value>,
     /// Which pointers carry a tag, if any do.
-    pub tags: Option<Openness>,
+    pub tags: Option<Tags>,
     pub overflow_tests: HashSet<Id>,
+    /// The parameters and the constant samplers.
+    pub handles: Vec<&'m Inst>,
     spaces: HashMap<Id, Space>,
     labels: HashMap<Id, usize>,
     /// For each edge, the phis at its end and the value that each takes.
@@ -68,7 +74,7 @@ pub(super) fn write<'m>(unit: &mut Unit<'m>, function: &'m Function, code: &mut 
     let has_open = || function.instructions().any(|inst| openness.is_open(module, inst.ty));
     match spaces::infer(module, function).and_then(|spaces| write_as(unit, function, spaces, None, code)) {
         Err(Error::Untranslatable { .. }) if has_open() && openness.allows_tags(module) => {
-            write_as(unit, function, HashMap::new(), Some(openness), code)
+            write_as(unit, function, HashMap::new(), Some(Tags::of(module, function, openness)), code)
         }
         outcome => outcome,
     }
@@ -78,7 +84,7 @@ fn write_as<'m>(
     unit: &mut Unit<'m>,
     function: &'m Function,
     spaces: HashMap<Id, Space>,
-    tags: Option<Openness>,
+    tags: Option<Tags>,
     code: &mut String,
 ) -> Result<()> {
     let module = unit.module;
@@ -86,6 +92,7 @@ fn write_as<'m>(
         defs: function.instructions().map(|inst| (inst.id, inst)).collect(),
         values: HashMap::new(),
         tags,
+        handles: function.parameters.iter().chain(unit.samplers.iter().copied()).collect(),
         overflow_tests: if unit.hides_overflow { overflow::tests(function) } else { HashSet::new() },
         spaces,
         labels: function.blocks.iter().enumerate().map(|(index, block)| (block.label, index)).collect(),
@@ -201,7 +208,7 @@ impl<'m> Writer<'_, 'm> {
     /// Computes the result of `inst` into a new variable, and returns that variable's name.
     pub fn assign(&mut self, inst: &Inst, expression: impl fmt::Display) -> Result<String> {
         if matches!(self.ty(inst.ty), Type::Image(_) | Type::Sampler | Type::Void) {
-            return refuse("an image or sampler is chosen at run time");
+            return refuse("an image or sampler is kept in memory or returned");
         }
         let (ty, name) = (self.type_of(inst)?, self.fresh_name("v"));
         self.line(format_args!("{} = {expression};", declarator(&ty, &name)));
@@ -264,7 +271,8 @@ impl Writer<'_, '_> {
 
     /// A variable for the result of `inst`, which any part of the function can set.
     pub fn carrier(&mut self, inst: &Inst) -> Result<String> {
-        let (ty, name) = (self.type_of(inst)?, self.fresh_name("p"));
+        let ty = if self.is_handle(inst.ty) { "uint".into() } else { self.type_of(inst)? };
+        let name = self.fresh_name("p");
         self.declare(declarator(&ty, &name));
         Ok(name)
     }
@@ -283,7 +291,7 @@ impl Writer<'_, '_> {
     fn jump(&mut self, from: Id, to: Id, may_fall_through: bool) -> Result<String> {
         let mut statements = Vec::new();
         for (phi, value) in self.edges.get(&(from, to)).cloned().unwrap_or_default() {
-            let value = self.value(value)?;
+            let value = self.storable(value)?;
             statements.push(format!("{} = {value};", self.carriers[&phi]));
         }
         if !(may_fall_through && self.labels[&to] == self.labels[&from] + 1) {
@@ -335,6 +343,12 @@ impl Writer<'_, '_> {
         match inst.op {
             Op::Nop | Op::LifetimeStart | Op::LifetimeStop | Op::AssumeTrueKHR => {}
             _ if inst.id == Id::NONE => return self.statement(inst, here, function),
+            Op::Phi
+                if self.is_handle(inst.ty)
+                    && let Some(number) = self.carriers.get(&inst.id).cloned() =>
+            {
+                self.choose(inst, &number)?
+            }
             Op::Phi if self.carriers.contains_key(&inst.id) => self.define(inst, self.carriers[&inst.id].clone())?,
             Op::Phi | Op::CopyObject | Op::ExpectKHR => {
                 let value = self.value(inst.arg(0))?;
@@ -344,7 +358,6 @@ impl Writer<'_, '_> {
                 let text = self.unit.constant(inst)?;
                 self.alias(inst, text, Form::Plain);
             }
-            Op::FunctionCall => self.call(inst)?,
             _ => self.operation(inst)?,
         }
         Ok(())
@@ -375,12 +388,15 @@ impl Writer<'_, '_> {
         Ok(())
     }
 
-    fn operation(&mut self, inst: &Inst) -> Result<()> {
-        self.tagged(inst).unwrap_or_else(|| self.plain_operation(inst))
+    pub fn operation(&mut self, inst: &Inst) -> Result<()> {
+        self.chosen(inst).or_else(|| self.tagged(inst)).unwrap_or_else(|| self.plain_operation(inst))
     }
 
     /// Offers `inst` to each family of instructions. One that does not know it returns `None`.
     pub fn plain_operation(&mut self, inst: &Inst) -> Result<()> {
+        if inst.op == Op::FunctionCall {
+            return self.call(inst);
+        }
         let families =
             [Self::memory, Self::arithmetic, Self::composite, Self::library, Self::atomic, Self::group, Self::image];
         families

@@ -97,7 +97,11 @@ impl Writer<'_, '_> {
             | Op::GenericCastToPtrExplicit
             | Op::ConvertUToPtr => self.pointer_cast(inst),
             Op::ConvertPtrToU => self.value(inst.arg(0)).and_then(|it| self.define(inst, format_args!("(ulong){it}"))),
-            Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff => self.pointer_difference(inst),
+            Op::PtrDiff => self.pointer_difference(inst),
+            Op::PtrEqual | Op::PtrNotEqual => self.pointer_equality(inst, [inst.arg(0), inst.arg(1)]),
+            Op::IEqual | Op::INotEqual => {
+                self.pointer_equality(inst, [self.addressed(inst.arg(0))?, self.addressed(inst.arg(1))?])
+            }
             Op::GenericPtrMemSemantics => self.target(inst.arg(0)).and_then(|(_, space, _)| {
                 let semantics = match space {
                     Space::Local => MemorySemantics::WORKGROUP_MEMORY,
@@ -368,11 +372,25 @@ impl Writer<'_, '_> {
     fn pointer_difference(&mut self, inst: &Inst) -> Result<()> {
         let (a, b) = (self.value(inst.arg(0))?, self.value(inst.arg(1))?);
         let Type::Pointer(_, pointee) = self.ty(a.ty) else { return refuse("its operand is not a pointer") };
-        let difference = format!("(long)((ulong){a} - (ulong){b})");
-        match inst.op {
-            Op::PtrDiff => self.define(inst, format_args!("{difference} / {}l", self.layout(pointee).size.max(1))),
-            Op::PtrEqual => self.define(inst, format_args!("{difference} == 0")),
-            _ => self.define(inst, format_args!("{difference} != 0")),
-        }
+        self.define(inst, format_args!("(long)((ulong){a} - (ulong){b}) / {}l", self.layout(pointee).size.max(1)))
+    }
+
+    /// The pointer whose whole address `id` is, which is how llvm-spirv compares pointers.
+    fn addressed(&self, id: Id) -> Option<Id> {
+        self.defs
+            .get(&id)
+            .filter(|def| def.op == Op::ConvertPtrToU && self.layout(def.ty).size == 8)
+            .map(|def| def.arg(0))
+    }
+
+    /// Compares pointers as pointers: null need not be the address zero in local or private memory.
+    fn pointer_equality(&mut self, inst: &Inst, [a, b]: [Id; 2]) -> Result<()> {
+        let (a, b) = (self.value(a)?, self.value(b)?);
+        let operator = if matches!(inst.op, Op::PtrEqual | Op::IEqual) { "==" } else { "!=" };
+        let ty = match (a.space.filter(|_| a.text != "0"), b.space.filter(|_| b.text != "0")) {
+            (Some(one), Some(other)) if one != other => "ulong".into(),
+            (one, other) => format!("{} uchar *", one.or(other).unwrap_or(Space::Private)),
+        };
+        self.define(inst, format_args!("({ty}){a} {operator} ({ty}){b}"))
     }
 }

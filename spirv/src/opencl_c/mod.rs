@@ -7,6 +7,7 @@
 
 mod arithmetic;
 mod atomic;
+mod choice;
 mod composite;
 mod constant;
 mod function;
@@ -24,9 +25,9 @@ mod types;
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
-use rspirv::spirv::ExecutionMode;
+use rspirv::spirv::{ExecutionMode, Op};
 
-use crate::ir::{Id, Module};
+use crate::ir::{Id, Inst, Module};
 use crate::{Error, Feature, Result};
 
 /// The longest source that is written.
@@ -86,6 +87,7 @@ struct Unit<'m> {
     module: &'m Module,
     dialect: Dialect,
     has_half: bool,
+    samplers: Vec<&'m Inst>,
     /// Whether the driver must not see which comparisons test for [overflow].
     hides_overflow: bool,
     /// Types, tables and helper functions, each after those that it uses.
@@ -109,6 +111,7 @@ impl<'m> Unit<'m> {
             dialect,
             has_half: features.contains(&Feature::F16),
             hides_overflow: dialect == Dialect::Nvidia && module.may_loop(),
+            samplers: module.globals.iter().filter(|inst| inst.op == Op::ConstantSampler).collect(),
             prelude: String::new(),
             declared: HashSet::new(),
             names: HashMap::new(),

@@ -17,9 +17,13 @@ pub(super) fn prepare(module: &Module) -> Result<Module> {
         return Err(Error::Unresolved(import.name));
     }
     let openness = Openness::of(&module);
+    // Integers that may become generic pointers must be made where their tags are known.
+    let has_tagged_integers =
+        module.instructions().any(|inst| inst.op == Op::ConvertUToPtr && openness.is_open(&module, inst.ty));
     let mut inlined = module.kernel_bodies();
     inlined.extend(module.functions_reaching(|inst| {
         openness.is_open(&module, inst.ty)
+            || (has_tagged_integers && matches!(inst.op, Op::ConvertPtrToU | Op::ConvertUToPtr))
             || module.has_attribute(inst.id, Attribute::ByVal)
             || (inst.op != Op::ControlBarrier && module.is_group_wide(inst))
     }));

@@ -7,16 +7,38 @@
 //! x = *p   =>   if (tag(p) == GLOBAL) x = *p; else if (tag(p) == LOCAL) x = *(local T *)untagged(p); else …
 //! ```
 
+use std::collections::HashSet;
+
 use rspirv::spirv::{Op, StorageClass};
 
 use super::function::{Form, Value, Writer};
 use super::spaces::Openness;
 use crate::features::is_atomic;
-use crate::ir::{Arg, Id, Inst, Type};
+use crate::ir::{Function, Id, Inst, Module, Type};
 use crate::usage::written_operand;
 use crate::{Result, Space};
 
 const ADDRESS_BITS: u32 = 62;
+
+/// Which pointers of a kernel have a tag, and which tags there are.
+#[derive(Clone, Copy)]
+pub(super) struct Tags {
+    openness: Openness,
+    has_local: bool,
+    has_private: bool,
+}
+
+impl Tags {
+    pub fn of(module: &Module, kernel: &Function, openness: Openness) -> Self {
+        let casts = kernel.body().filter(|inst| matches!(inst.op, Op::PtrCastToGeneric | Op::ConvertPtrToU));
+        let sources: HashSet<Id> = casts.map(|cast| cast.arg(0)).collect();
+        let has = |wanted| {
+            let mut defs = kernel.instructions().chain(module.globals.iter()).filter(|def| sources.contains(&def.id));
+            defs.any(|def| matches!(module.globals.ty(def.ty), Type::Pointer(class, _) if class == wanted))
+        };
+        Tags { openness, has_local: has(StorageClass::Workgroup), has_private: has(StorageClass::Function) }
+    }
+}
 
 /// That of global memory is zero, so null and the pointers that the host or another kernel wrote need no change.
 fn tag(space: Space) -> u64 {
@@ -33,6 +55,12 @@ pub(super) fn with_tag(pointer: &str, space: Space) -> String {
     format!("({} | {:#x}ul)", address(pointer), tag(space) << ADDRESS_BITS)
 }
 
+/// As [`with_tag`], for a pointer to local or private memory.
+fn tagged_or_null(pointer: &Value) -> Option<String> {
+    let space = pointer.space.filter(|space| matches!(space, Space::Local | Space::Private) && pointer.text != "0")?;
+    Some(format!("({pointer} ? {} : 0)", with_tag(&pointer.text, space)))
+}
+
 fn address(pointer: &str) -> String {
     format!("((ulong){pointer} & {:#x}ul)", (1u64 << ADDRESS_BITS) - 1)
 }
@@ -43,16 +71,18 @@ fn points_to(pointer: &Value, space: Space) -> String {
 
 impl Writer<'_, '_> {
     pub fn is_tagged(&self, ty: Id) -> bool {
-        self.tags.is_some_and(|openness| openness.is_open(self.unit.module, ty))
+        self.tags.is_some_and(|tags| tags.openness.is_open(self.unit.module, ty))
     }
 
     /// Translates `inst` if it adds, removes or needs a tag.
     pub fn tagged(&mut self, inst: &Inst) -> Option<Result<()>> {
-        let openness = self.tags?;
+        let tags = self.tags?;
         let addresses = match inst.op {
             Op::PtrCastToGeneric | Op::GenericCastToPtr | Op::GenericCastToPtrExplicit => {
                 return Some(self.retag(inst));
             }
+            // An integer may become a generic pointer, so it has the tag too.
+            Op::ConvertPtrToU | Op::ConvertUToPtr => return self.through_integer(inst),
             Op::Store => 1,
             Op::Load | Op::CopyMemory | Op::CopyMemorySized | Op::GenericPtrMemSemantics => inst.args.len(),
             Op::ExtInst | Op::GroupAsyncCopy => inst.args.len(),
@@ -65,16 +95,25 @@ impl Writer<'_, '_> {
                 open.push(index);
             }
         }
-        (!open.is_empty()).then(|| self.in_each_space(inst, &open, openness))
+        (!open.is_empty()).then(|| self.in_each_space(inst, &open, tags))
+    }
+
+    fn through_integer(&mut self, inst: &Inst) -> Option<Result<()>> {
+        let source = self.value(inst.arg(0)).ok()?;
+        let expression = match (inst.op, self.space_of(inst)) {
+            (Op::ConvertPtrToU, _) => tagged_or_null(&source)?,
+            (_, Some(Space::Local | Space::Private)) => {
+                format!("({}){}", self.type_of(inst).ok()?, address(&source.text))
+            }
+            _ => return None,
+        };
+        Some(self.define(inst, expression))
     }
 
     fn retag(&mut self, inst: &Inst) -> Result<()> {
         let (source, ty, target) = (self.value(inst.arg(0))?, self.type_of(inst)?, self.space_of(inst));
         let bits = match (inst.op, target.unwrap_or(Space::Global)) {
-            (Op::PtrCastToGeneric, _) => match source.space {
-                Some(space) if space != Space::Global => format!("({source} ? {} : 0)", with_tag(&source.text, space)),
-                _ => source.text,
-            },
+            (Op::PtrCastToGeneric, _) => tagged_or_null(&source).unwrap_or(source.text),
             (Op::GenericCastToPtr, Space::Global) => source.text,
             (_, Space::Global) => {
                 format!(
@@ -89,37 +128,24 @@ impl Writer<'_, '_> {
     }
 
     /// Writes `inst` once for each choice of spaces that its operands at the indices `open` can point to.
-    fn in_each_space(&mut self, inst: &Inst, open: &[usize], openness: Openness) -> Result<()> {
+    fn in_each_space(&mut self, inst: &Inst, open: &[usize], tags: Tags) -> Result<()> {
         let [index, rest @ ..] = open else { return self.plain_operation(inst) };
         let pointer = self.value(inst.arg(*index))?;
         let is_generic = matches!(self.ty(pointer.ty), Type::Pointer(StorageClass::Generic, _));
-        let has_result = inst.ty != Id::NONE && self.ty(inst.ty) != Type::Void;
-        let result = if has_result { Some(self.carrier(inst)?) } else { None };
         let spaces = [
-            is_generic.then_some(Space::Local),
-            (is_generic && !is_atomic(inst.op)).then_some(Space::Private),
-            (openness.has_tables && written_operand(inst) != Some(*index)).then_some(Space::Constant),
+            (is_generic && tags.has_local).then_some(Space::Local),
+            (is_generic && tags.has_private && !is_atomic(inst.op)).then_some(Space::Private),
+            (tags.openness.has_tables && written_operand(inst) != Some(*index)).then_some(Space::Constant),
             Some(Space::Global),
         ];
-        for space in spaces.into_iter().flatten() {
-            let ty = self.unit.value_type(pointer.ty, Some(space))?;
-            let text = if space == Space::Global {
-                self.line("{");
-                pointer.text.clone()
-            } else {
-                self.line(format_args!("if ({}) {{", points_to(&pointer, space)));
-                format!("(({ty}){})", address(&pointer.text))
+        let cases = spaces.into_iter().flatten().map(|space| {
+            let text = match space {
+                Space::Global => pointer.text.clone(),
+                _ => format!("(({}){})", self.unit.value_type(pointer.ty, Some(space))?, address(&pointer.text)),
             };
-            let (mut copy, stand_in) = (inst.clone(), Id(self.unit.module.bound + *index as u32));
-            copy.args[*index] = Arg::Id(stand_in);
-            self.values.insert(stand_in, Value { text, ty: pointer.ty, space: Some(space), form: Form::Plain });
-            self.in_each_space(&copy, rest, openness)?;
-            if let Some(result) = &result {
-                let value = self.value(inst.id)?;
-                self.line(format_args!("{result} = {value};"));
-            }
-            self.line(if space == Space::Global { "}" } else { "} else" });
-        }
-        result.map_or(Ok(()), |result| self.define(inst, result))
+            Ok((points_to(&pointer, space), Value { text, ty: pointer.ty, space: Some(space), form: Form::Plain }))
+        });
+        let cases = cases.collect::<Result<_>>()?;
+        self.in_each_case(inst, *index, cases, |writer, inst| writer.in_each_space(inst, rest, tags))
     }
 }

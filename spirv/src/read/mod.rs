@@ -1,8 +1,8 @@
 //! From bytes to a checked [`Module`].
 
-mod bit_reverse;
 mod check;
 mod decode;
+mod repair;
 #[cfg(any(feature = "spirv-tools", feature = "spirv-tools-installed"))]
 mod validate;
 
@@ -259,7 +259,8 @@ impl Reader {
         self.module.functions.values_mut().for_each(crate::cfg::sort);
         check::check(&self.module)?;
         self.module.separate_edges();
-        bit_reverse::expand(&mut self.module)?;
+        repair::bit_reversals(&mut self.module)?;
+        repair::overflowing_products(&mut self.module);
         Ok(self.module)
     }
 }

@@ -51,6 +51,13 @@ fn arguments_that_do_not_fit_are_refused() {
             queue.launch(&add, 1, (&a, &mut b, 10u32))?;
         }
         assert_eq!(b.to_vec()?, [11]);
+        let (erased, mut byte) = (module.kernel("erased")?, Buffer::from([0u8]));
+        // SAFETY: the kernel reads one float and writes one byte.
+        unsafe {
+            assert_refused(queue.launch(&erased, 1, (&floats, &mut b)), "is of type global pointer to i8");
+            queue.launch(&erased, 1, (&floats, &mut byte))?;
+        }
+        assert_eq!(byte.get(0)?, 1);
         assert_refused(module.kernel("sub"), "no kernel `sub`; its kernels are [\"add\"");
         Ok(())
     });

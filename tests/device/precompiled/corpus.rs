@@ -42,12 +42,11 @@ fn compare(name: &str, source: &str) {
                 falx::testing::skip(queue, format_args!("{name} needs groups of {GROUP}"))?;
                 continue;
             }
-            if name == "particles" && queue.device().facts().driver == Driver::Rusticl {
-                falx::testing::skip(queue, "the driver miscompiles the source of `particles`, the reference")?;
-                continue;
-            }
-            if name == "layouts" && queue.device().facts().driver == Driver::Rusticl {
-                falx::testing::skip(queue, "the driver builds `layouts` and its translation to different results")?;
+            if ["particles", "layouts"].contains(&name.as_str()) && queue.device().facts().driver == Driver::Rusticl {
+                falx::testing::skip(
+                    queue,
+                    format_args!("the driver miscompiles the source of `{name}`, the reference"),
+                )?;
                 continue;
             }
             for (variant, module) in &modules {

@@ -26,3 +26,27 @@ fn a_loop_runs_until_its_sum_overflows() {
         Ok(())
     });
 }
+
+#[test]
+fn a_list_in_private_memory_ends_at_null() {
+    with_module("drivers", &super::kernels::EXTREMES, |queue, module| {
+        let mut data = Buffer::from([1, 2, 4, 8, 0, 0, 0, 0]);
+        // SAFETY: each of four work-items reads the first half, and writes its own element of the second.
+        unsafe { queue.launch(&module.kernel("chained")?, 4, (&mut data,)) }?;
+        assert_eq!(data.to_vec()?[4..], [1, 3, 7, 15]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_pointer_is_local_or_global() {
+    with_module("drivers", &["2.0-O0"], |queue, module| {
+        let mut data = Buffer::from([1, 2]);
+        // SAFETY: both kinds of memory have an element for each work-item.
+        unsafe {
+            queue.launch(&module.kernel("near_or_far")?, NdRange::new([2], [2]), (&mut data, Local::<i32>::new(2)))
+        }?;
+        assert_eq!(data.to_vec()?, [2, 8]);
+        Ok(())
+    });
+}

@@ -37,6 +37,21 @@ fn an_image_is_read_and_written() {
 }
 
 #[test]
+fn images_are_chosen_at_run_time() {
+    with_module("images", &["1.2-O2"], |queue, module| {
+        let (either, blank) = (module.kernel("either")?, || Image::new(floats(3, 2), vec![[9f32; 4]; 6]));
+        let (mut first, mut second) = (blank()?, blank()?);
+        for (which, a, b) in [(3, ramp(), blank()?), (0, blank()?, ramp())] {
+            // SAFETY: there is a pixel for each work-item.
+            unsafe { queue.launch(&either, [3, 2], (&a, &b, &mut first, &mut second, which)) }?;
+        }
+        let shifted = [0.0, 0.0, 1.0, 3.0, 3.0, 4.0].map(|value| [value; 4]);
+        assert_eq!([first.to_vec()?, second.to_vec()?], [shifted; 2]);
+        Ok(())
+    });
+}
+
+#[test]
 fn samplers_and_volumes_work() {
     with_module("samplers", &EXTREMES, |queue, module| {
         let (sample, image) = (module.kernel("sample")?, ramp());

@@ -18,6 +18,12 @@ kernel void reversals(global uint *words, global uchar *bytes, global ulong *lon
     longs[GID] = reversed;
 }
 
+/* LLVM makes an intrinsic of this test, which llvm-spirv gets wrong. */
+kernel void products(global uint *data) {
+    uint a = data[GID] >> (GID & 31), b = data[GID + 256] >> 16 | 1;
+    data[GID] = a > UINT_MAX / b ? 7 : a * b;
+}
+
 /* As OpenCL C 2.0, these generic pointers have no one address space. */
 typedef struct { uint *words; uint len; } Writer;
 void put(Writer *writer, uint word) { writer->words[writer->len++] = word; }
