@@ -217,3 +217,24 @@ fn a_long_chain_of_splits_behind_a_task_ends() {
     drop(open);
     assert_eq!(buffer.to_vec().unwrap(), [7, 1, 2]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn splits_behind_a_busy_queue_start_no_threads() {
+    crate::child::run("threads", &[], || {
+        let (queue, mut buffer) = (Queue::on(&Device::host()).unwrap(), Buffer::from(counting(3)));
+        let (open, opened) = mpsc::channel::<()>();
+        queue.host_task(&mut buffer, move |_| _ = opened.recv()).unwrap();
+        for round in 0..300 {
+            let mut temporary = Buffer::from(counting(3));
+            queue.copy(&buffer, &mut temporary).unwrap();
+            queue.fill(temporary.split_at_mut(1).unwrap().1, round).unwrap();
+            queue.fill(buffer.split_at_mut(1).unwrap().1, round).unwrap();
+            queue.fill(buffer.split_at_mut(2).unwrap().1, 5).unwrap();
+        }
+        let threads = std::fs::read_dir("/proc/self/task").unwrap().count();
+        drop(open);
+        assert!(threads < 10, "{threads} threads");
+        assert_eq!(buffer.to_vec().unwrap(), [0, 299, 5]);
+    });
+}

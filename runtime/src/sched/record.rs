@@ -87,6 +87,11 @@ impl Record {
         self.watchers.fetch_sub(1, Relaxed);
     }
 
+    /// For a new command without an event: from now on, it is watched only if another command follows it.
+    pub(super) fn forget_watchers(&self) {
+        self.watchers.store(0, Relaxed);
+    }
+
     pub(super) fn is_watched(&self) -> bool {
         self.watchers.load(Relaxed) > 0
     }
@@ -95,7 +100,9 @@ impl Record {
     pub fn keeps_abandoned(&self, bytes: usize) {
         if !self.is_done() {
             self.lane.abandoned.fetch_add(bytes, Relaxed);
-            self.lane.see_regroup_through();
+            if !self.is_watched() {
+                self.lane.see_regroup_through();
+            }
         }
     }
 

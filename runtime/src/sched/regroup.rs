@@ -9,7 +9,7 @@ use super::command::Command;
 use super::fault::Fault;
 use super::lane::Helper;
 use super::submit::{Deferred, Work};
-use super::{Lane, Origin, Request};
+use super::{Lane, Origin, Record, Request};
 use crate::Result;
 use crate::memory::Use;
 
@@ -21,14 +21,18 @@ impl Lane {
     /// `brief`, and waits for nothing, it runs within this call.
     pub fn regroup(uses: &[Use<'_>], brief: bool, work: impl FnOnce() -> Result<()> + Send + 'static) {
         let lane = Self::new(None, false, None).expect("only a driver can refuse a lane");
-        let (mut state, command) = lane.enter(Request { origin: Origin::Parts, ..Request::new("parts", uses) });
+        let (mut state, mut command) = lane.enter(Request { origin: Origin::Parts, ..Request::new("parts", uses) });
         state.closed = true;
         if brief && lane.is_next(&command) {
             state.driving = true;
             drop(state);
             return lane.run_regroup(command, work);
         }
-        let depth = 1 + command.after.iter().map(|earlier| earlier.lane.depth.load(Relaxed)).max().unwrap_or(0);
+        // What a queue runs on a part or on the whole ends the chain before it, so that is waited for first.
+        let depth_of = |earlier: &Arc<Record>| earlier.lane.depth.load(Relaxed);
+        command.after.sort_by_key(depth_of);
+        let depth = 1 + command.after.first().map_or(0, depth_of);
+        command.record.forget_watchers();
         lane.depth.store(depth, Relaxed);
         state.backlog.push_back(Deferred(command, Work::Regroup(Box::new(work))));
         drop(state);
