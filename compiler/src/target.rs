@@ -24,6 +24,8 @@ pub struct Target {
     pub unrolls_loops: bool,
     /// It runs work-items in the lanes of a CPU's vectors, and can be told how many: one, or 64.
     pub takes_lane_hints: bool,
+    /// It is a GPU, and every buffer of the launch is aligned to [`WIDE_BYTES`](crate::WIDE_BYTES).
+    pub has_aligned_buffers: bool,
     /// It does not vectorise across work-items that a branch may switch off.
     pub shuns_guards: bool,
     /// Its vectors divide `f64` much faster than integers.

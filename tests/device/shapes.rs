@@ -30,12 +30,13 @@ fn items_walk_along_rows_of_any_length() {
         for (rows, w) in [(37, 29), (37, 8), (3, 5)] {
             let mut expected: Vec<u32> = (0..rows * w).map(|i| (i * i % 251) as u32).collect();
             let (weights, mut table) = (Buffer::from_iter((0..w).map(|k| k as u8)), Buffer::from(expected.clone()));
+            let source = Buffer::from(expected.clone());
             queue.parallel_for(
                 rows,
                 kernel!(|y| {
                     let mut hash = 0u32;
                     for k in 0..w {
-                        hash = hash.wrapping_mul(31).wrapping_add(table[y * w + k] ^ u32::from(weights[k]));
+                        hash = hash.wrapping_mul(31).wrapping_add(source[y * w + k] ^ u32::from(weights[k]));
                     }
                     for k in 1..w {
                         hash = hash.rotate_left(1) ^ table[y * w + k];
@@ -52,6 +53,35 @@ fn items_walk_along_rows_of_any_length() {
             }
             assert_eq!(table.to_vec()?, expected, "{rows} rows of {w}");
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn sparse_rows_start_and_end_anywhere() {
+    each_device(|queue| {
+        let starts = Vec::from_iter((0..40u32).map(|row| row * (row + 1) / 2 / 3));
+        let mut columns = Vec::from_iter((0..starts[39] + 1).map(|k| k * 7 % 50));
+        let (values, dense) =
+            (Buffer::from_iter((0..columns.len() as u32).map(|k| k % 9)), Buffer::from_iter(1..51u32));
+        let multiply = |columns: &[u32]| {
+            let (starts, columns, mut out) = (Buffer::from(starts.clone()), Buffer::from(columns), Buffer::zeroed(39)?);
+            let body = kernel!(|row: usize| {
+                let mut sum = 0u32;
+                for k in starts[row]..starts[row + 1] {
+                    sum = sum
+                        .wrapping_mul(3)
+                        .wrapping_add(values[k as usize].wrapping_mul(dense[columns[k as usize] as usize]));
+                }
+                out[row] = sum;
+            });
+            queue.parallel_for(39, body).and_then(|_| out.to_vec())
+        };
+        let entry = |k: u32| k % 9 * (columns[k as usize] + 1);
+        let row = |ends: &[u32]| (ends[0]..ends[1]).fold(0u32, |sum, k| sum.wrapping_mul(3).wrapping_add(entry(k)));
+        assert_eq!(multiply(&columns)?, Vec::from_iter(starts.windows(2).map(row)));
+        columns[starts[30] as usize + 5] = 50;
+        assert_eq!(multiply(&columns).unwrap_err().failure().map(|failure| failure.global_id[0]), Some(30));
         Ok(())
     });
 }
@@ -109,6 +139,21 @@ fn barriers_in_nested_loops_keep_each_item_its_values() {
             (0..rounds).for_each(|j| y = std::array::from_fn(|t| y[t] * 5 + (j + t) as u32));
         }
         assert_eq!(out.to_vec()?, std::array::from_fn::<_, 32, _>(|t| x[t] ^ y[t]));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_fast_erfc_keeps_its_tail_and_its_ends() {
+    each_device(|queue| {
+        let ends = [f32::NEG_INFINITY, f32::INFINITY, 1e30, f32::NAN];
+        let points: Vec<f32> = (-400..900).map(|k| k as f32 / 100.0).chain(ends).collect();
+        let mut tails = Buffer::from(points.clone());
+        queue.parallel_for(points.len(), kernel!(fast_math, |i| tails[i] = falx::math::erfc(tails[i])))?;
+        for (x, found) in points.into_iter().zip(tails.to_vec()?) {
+            let exact = falx::math::erfc(f64::from(x));
+            assert!((f64::from(found) - exact).abs() <= 2e-5 * exact || x.is_nan() && found.is_nan(), "{x}: {found}");
+        }
         Ok(())
     });
 }

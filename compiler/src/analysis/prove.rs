@@ -397,9 +397,8 @@ impl Prover<'_> {
                 }
             }
             (_, operands) if f.is_slow_division(value) => {
-                if !operands.iter().all(|&operand| self.range(operand, DEPTH).fits(Scalar::U32)) {
-                    self.wide.insert(value);
-                }
+                let is_narrow = operands.iter().all(|&operand| self.range(operand, DEPTH).fits(Scalar::U32));
+                self.wide.extend((!is_narrow).then_some(value));
             }
             (op, &[index, ..]) => {
                 if let Some(memory) = op.memory().filter(|memory| self.is_written[memory.index()]) {

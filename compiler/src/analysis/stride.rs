@@ -1,4 +1,4 @@
-//! How values differ between work-items that a CPU runs in the lanes of one vector: neighbours on the last axis.
+//! How values differ between work-items in the lanes of one vector or warp: neighbours on the fastest axis.
 
 use super::Divergence;
 use crate::ir::{Binary, Function, Id, Op, Value};
@@ -12,10 +12,14 @@ pub(crate) struct Strides<'a> {
 }
 
 impl<'a> Strides<'a> {
+    /// For a body in the user's axes, of which the last is the fastest.
     pub(crate) fn of(f: &'a Function) -> Self {
-        let axis = |id| if let Id::Global(axis) | Id::Local(axis) = id { Some(axis) } else { None };
-        let last = f.values.iter().filter_map(|each| if let Op::Id(id) = each.op { axis(id) } else { None }).max();
-        Self { f, divergence: Divergence::of(f, |id| axis(id).is_some() && axis(id) == last) }
+        let axis = |op| if let Op::Id(Id::Global(axis) | Id::Local(axis)) = op { axis } else { 0 };
+        Self::along(f, f.values.iter().map(|each| axis(each.op)).max().unwrap_or(0))
+    }
+
+    pub(crate) fn along(f: &'a Function, axis: u8) -> Self {
+        Self { f, divergence: Divergence::of(f, |id| id == Id::Global(axis) || id == Id::Local(axis)) }
     }
 
     /// How much a value grows from one lane to the next, if that is a constant. It guides choices, and proves nothing.

@@ -166,7 +166,7 @@ impl Emitter<'_> {
                 }
                 (None, _) => {
                     let ty = self.m.scalar(variable.ty);
-                    singles.push((var, variable.ty));
+                    singles.extend((!self.f.unset.contains(&var)).then_some((var, variable.ty)));
                     self.m.variable(ty)
                 }
             };

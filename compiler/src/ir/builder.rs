@@ -95,7 +95,8 @@ impl Builder {
         let counter = self.var_from(start);
         self.repeat(|b, done| {
             let k = b.get(counter);
-            let past = b.compare(Compare::Le, end, k);
+            let is_due = b.lt(k, end);
+            let past = b.not(is_due);
             b.break_if(past, done);
             body(b, k);
             let next = b.add(k, step);

@@ -320,6 +320,8 @@ pub(crate) struct Function {
     pub params: Vec<Scalar>,
     pub memories: Vec<Region>,
     pub vars: Vec<Variable>,
+    /// Single variables that are never read before they are set. The others start as zero.
+    pub unset: Vec<Var>,
     pub values: Vec<Instruction>,
     pub labels: usize,
     pub sites: Sites,
@@ -339,6 +341,7 @@ impl Function {
             params: Vec::new(),
             memories: Vec::new(),
             vars: Vec::new(),
+            unset: Vec::new(),
             values: Vec::new(),
             labels: 0,
             sites: Sites::default(),

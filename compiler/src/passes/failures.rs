@@ -14,6 +14,10 @@ use crate::ir::{Builder, Compare, Function, Id, Op, SiteId, Stmt, Value, Var};
 use crate::target::Target;
 use crate::types::Scalar;
 
+/// The words that every failure sets: three ids, an index and a length. They need no first value, which a GPU would keep
+/// in registers all through the kernel.
+const USUAL_WORDS: usize = 5;
+
 /// What a failed item remembers until the epilogue.
 pub(super) struct Pending {
     /// The site's number plus one; zero while the item has not failed.
@@ -28,7 +32,8 @@ impl Pending {
         let number = b.constant(Scalar::U32, site.index() as u64 + 1);
         b.set(self.site, number);
         self.words.extend((self.words.len()..words.len()).map(|_| b.var(Scalar::U64)));
-        self.words.iter().zip(words).for_each(|(&var, &word)| b.set(var, word));
+        let zeros = vec![b.usize(0); USUAL_WORDS.saturating_sub(words.len())];
+        self.words.iter().zip(words.iter().chain(&zeros)).for_each(|(&var, &word)| b.set(var, word));
         if !self.used.contains(&site) {
             self.used.push(site);
         }
@@ -64,7 +69,9 @@ pub(super) fn user_ids(b: &mut Builder, axes: usize, id: fn(u8) -> Id) -> [Value
 pub(super) fn report(f: Function, axes: usize, target: &Target) -> Function {
     let mut b = blank(&f);
     let mut copier = Copier::new(&f, &mut b);
-    let mut pending = Pending { site: b.var(Scalar::U32), words: Vec::new(), used: Vec::new() };
+    let words: Vec<_> = (0..USUAL_WORDS).map(|_| b.var(Scalar::U64)).collect();
+    b.f.unset.clone_from(&words);
+    let mut pending = Pending { site: b.var(Scalar::U32), words, used: Vec::new() };
     let end = b.label();
     let body = b.nested(|b| {
         if target.needs_plain_barriers && f.uses(|op| matches!(op, Op::Barrier(_))) && !resume::is_plain(&f) {

@@ -49,6 +49,7 @@ pub(crate) fn finish(f: Function, axes: usize, target: &Target) -> Result<Functi
         &[
             &|f| relax::relax(f, target),
             &|f| if target.unrolls_loops { speculate::speculate(f) } else { f },
+            &|f| if target.has_aligned_buffers { strips::aligned_strips(&f) } else { f },
             &|f| legalise::legalise(f, target),
             &|f| if target.divides_in_f64 { divide::divide(&f, true) } else { f },
             &|f| if target.miscounts_loops { veil::veil(f) } else { f },

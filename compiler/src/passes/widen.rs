@@ -9,7 +9,7 @@
 use rustc_hash::FxHashMap;
 
 use super::shape::{run_at, with_ids};
-use crate::analysis::cost;
+use crate::analysis::{Strides, cost};
 use crate::ir::rewrite::{Copier, Item, blank};
 use crate::ir::{Binary, Builder, Compare, Function, Id, Memory, Op, Stmt, Value};
 use crate::types::Scalar;
@@ -42,7 +42,14 @@ pub(crate) fn streams(f: &Function) -> Vec<(Memory, Scalar)> {
 pub(crate) fn width(f: &Function) -> usize {
     let sizes: Vec<_> = streams(f).into_iter().map(|(_, ty)| ty.size()).collect();
     let (Some(least), Some(most)) = (sizes.iter().min(), sizes.iter().max()) else { return 1 };
-    1 << (WIDE_BYTES / least).min(2 * WIDE_BYTES / most).min((MAX_COST / cost(f)) as usize).max(1).ilog2()
+    // Other accesses, such as to the fields of structs, get further apart from one lane to the next.
+    let strides = Strides::of(f);
+    let rooms = f.instructions().filter(|(_, each)| each.op.memory().is_some()).filter_map(|(_, each)| {
+        let apart = usize::try_from(strides.stride(each.args[0])?.unsigned_abs()).ok()?.saturating_mul(each.ty.size());
+        (if let Op::Load(..) = each.op { 3 * WIDE_BYTES } else { 2 * WIDE_BYTES }).checked_div(apart)
+    });
+    let widths = [WIDE_BYTES / least, 2 * WIDE_BYTES / most, (MAX_COST / cost(f)) as usize];
+    1 << rooms.chain(widths).min().unwrap_or(1).max(1).ilog2()
 }
 
 /// As a guarded [`items`](super::shape::items) of one axis, where the first parameter counts work-items.

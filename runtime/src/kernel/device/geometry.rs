@@ -19,7 +19,7 @@ const CPU_GROUP: usize = 4096;
 /// The `f32`s in a CPU's widest vector.
 const CPU_LANES: usize = 16;
 /// A body of more instructions than this is not bound by memory.
-const COSTLY: f32 = 100.0;
+pub(super) const COSTLY: f32 = 100.0;
 /// An item that runs by itself loses as much time as a guard does on this many.
 const STRAY_ITEM: usize = 40;
 
@@ -188,9 +188,11 @@ impl Walk {
     pub(super) fn new(facts: &DeviceFacts, bound: &Bound<'_>, group: usize, cost: f32) -> Self {
         let units = facts.compute_units.max(1) as usize;
         let (most_groups, longest) =
-            if Style::of(facts) == Style::Gpu { (8 * units, 8 * GPU_GROUP) } else { (8 * units, 1 << 15) };
+            if Style::of(facts) == Style::Gpu { (8 * units, 32 * GPU_GROUP) } else { (8 * units, 1 << 15) };
         // A costly body is worth spreading over the device even where there are few indices.
         let worthwhile = (bound.items / most_groups).max((1e4 / cost) as usize);
+        // Equal parts give all groups the same number of segments.
+        let worthwhile = worthwhile.div_ceil(worthwhile.div_ceil(longest).max(1));
         let segment_len = worthwhile.next_multiple_of(4 * group).clamp(group, longest.max(group));
         let width = bound.extent.global[bound.axes - 1];
         let segments = bound.items.checked_div(width).unwrap_or(0) * width.div_ceil(segment_len);

@@ -4,14 +4,15 @@
 use std::sync::Arc;
 
 use falx_compiler::failure::{Kind, Location, Report, Sites};
-use falx_compiler::{ENTRY, Parameter, Proof, Shape, Target, WIDEST_LANES};
+use falx_compiler::{ENTRY, Parameter, Proof, Shape, Target, WIDE_BYTES, WIDEST_LANES};
 use falx_devicelib::{Library, Mode};
 use falx_plugin::{FloatAtomics, FloatConfig, FloatFacts, SubGroupKind};
 use falx_spirv::Module;
 use falx_spirv::status::VALUE_WORDS;
 use parking_lot::Mutex;
 
-use super::geometry::Style;
+use super::geometry::{COSTLY, Style};
+use crate::kernel::capture::Memory;
 use crate::kernel::launch::{Bound, failure};
 use crate::kernel::prepared::{Prepared, compile};
 use crate::seam::{Describe, DeviceKernel, TargetId};
@@ -55,6 +56,7 @@ impl Form {
 pub(in crate::kernel) struct Variant {
     target: TargetId,
     optimised: bool,
+    needs_alignment: bool,
     pub(super) form: Form,
     /// What it relies on; `None` if it has all its checks.
     pub proof: Option<Arc<Proof>>,
@@ -78,6 +80,7 @@ impl Variant {
     fn serves(&self, queue: &Queue, bound: &Bound<'_>, form: Form) -> bool {
         self.is_for(queue)
             && self.form.serves(form)
+            && (!self.needs_alignment || are_aligned(queue, bound))
             && self.proof.as_ref().is_none_or(|needed| bound.proof.covers(needed))
     }
 
@@ -138,7 +141,11 @@ impl Variants {
     }
 }
 
-fn target(queue: &Queue) -> Target {
+fn are_aligned(queue: &Queue, bound: &Bound<'_>) -> bool {
+    bound.arguments.memories.iter().filter_map(Memory::storage).all(|storage| storage.alignment_on(queue) >= WIDE_BYTES)
+}
+
+fn target(queue: &Queue, bound: &Bound<'_>, form: Form) -> Target {
     let (facts, optimise) = (queue.device().facts(), queue.settings().optimize);
     let style = Style::of(facts);
     let is_warp = facts.sub_groups == SubGroupKind::Warp;
@@ -162,6 +169,11 @@ fn target(queue: &Queue) -> Target {
             || facts.vendor.starts_with("Intel") && facts.kind == crate::DeviceKind::Gpu,
         unrolls_loops: optimise && style == Style::Gpu,
         takes_lane_hints: optimise && style == Style::ExactCpu && facts.sub_group_sizes.contains(&WIDEST_LANES),
+        has_aligned_buffers: optimise
+            && style == Style::Gpu
+            && bound.prepared.cost > COSTLY
+            && !matches!(form, Form::Reduce(operation, _) if !operation.memories.is_empty())
+            && are_aligned(queue, bound),
         shuns_guards: optimise && style == Style::GuardedCpu,
         divides_in_f64: optimise && style != Style::Gpu && facts.f64.is_some(),
         has_native_math: is_warp && queue.settings().devicelib.mode(Library::Math) != Mode::Portable,
@@ -173,7 +185,7 @@ fn target(queue: &Queue) -> Target {
 
 #[cold]
 fn build(queue: &Queue, bound: &Bound<'_>, form: Form, proof: Option<Arc<Proof>>) -> Result<Variant> {
-    let (optimised, axes, device) = (queue.settings().optimize, bound.axes, target(queue));
+    let (optimised, axes, device) = (queue.settings().optimize, bound.axes, target(queue, bound, form));
     let work_of = |prepared: &'static Prepared| if optimised { &prepared.work } else { &prepared.plain };
     let shape = match form {
         Form::Items { guarded } => Shape::Items { axes, guarded },
@@ -194,6 +206,7 @@ fn build(queue: &Queue, bound: &Bound<'_>, form: Form, proof: Option<Arc<Proof>>
     Ok(Variant {
         target: queue.target(),
         optimised,
+        needs_alignment: device.has_aligned_buffers,
         form,
         proof,
         kernel,

@@ -262,8 +262,8 @@ pub(super) fn atomic(step: &Step, op: Atomic, memory: usize) -> Option<Code> {
                     result,
                     vector,
                     lanes(|k| match access.at(vector, k, 1).filter(|_| mask[k] != 0) {
-                        // SAFETY: it is in the memory, and other threads use it only atomically.
                         Some(element) => {
+                            // SAFETY: it is in the memory, and other threads use it only atomically.
                             apply(unsafe { crate::Atomic::new(element, access.others == Others::Nothing) }, x[k], y[k])
                         }
                         None => x[k],
