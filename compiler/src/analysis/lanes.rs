@@ -7,7 +7,7 @@ use crate::ir::{Function, Op, Stmt};
 /// A body longer than this has enough independent work of its own, and would only run out of registers.
 const LONG_BODY: usize = 400;
 /// The cycles of a vector's gather, of one whose elements are so near that it is a few loads, and of a scatter.
-const GATHER: f32 = 24.0;
+const GATHER: f32 = 16.0;
 const NEAR_GATHER: f32 = 8.0;
 const SCATTER: f32 = 80.0;
 /// The cycles that an instruction takes for a vector's worth of items, one after another.

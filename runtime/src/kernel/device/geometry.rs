@@ -20,6 +20,8 @@ const CPU_GROUP: usize = 4096;
 const CPU_LANES: usize = 16;
 /// A body of more instructions than this is not bound by memory.
 pub(super) const COSTLY: f32 = 100.0;
+/// The most lengths of a group that are tried for an exact fit.
+const MAX_TRIES: usize = 48;
 /// An item that runs by itself loses as much time as a guard does on this many.
 const STRAY_ITEM: usize = 40;
 
@@ -63,6 +65,12 @@ pub(in crate::kernel) fn check_group(facts: &DeviceFacts, size: [usize; 3], axes
     (0..axes).try_for_each(|axis| Limit::GroupExtent.check(size[axis], facts.max_group_extent[axes - 1 - axis]))
 }
 
+/// A length of at most `limit` to cut an axis into. A multiple of `unit` that leaves no remainder saves a dispatch.
+fn exact_part(len: usize, limit: usize, unit: usize) -> usize {
+    let mut parts = (limit.div_ceil(4 * unit)..=limit / unit).rev().take(MAX_TRIES).map(|units| units * unit);
+    if len <= limit { len } else { parts.find(|&part| len.is_multiple_of(part)).unwrap_or(limit) }
+}
+
 /// The size of a group on each of the user's axes.
 fn group_for(facts: &DeviceFacts, kernel: &KernelFacts, bound: &Bound<'_>) -> [usize; 3] {
     let (style, extent, axes) = (Style::of(facts), bound.extent.global, bound.axes);
@@ -86,7 +94,9 @@ fn group_for(facts: &DeviceFacts, kernel: &KernelFacts, bound: &Bound<'_>) -> [u
         let (len, limit) = (extent[axis], room.min(facts.max_group_extent[axes - 1 - axis]).max(1));
         group[axis] = match style {
             Style::ExactCpu if axis + 1 < axes && room < CPU_LANES => 1,
-            Style::ExactCpu if !is_guarded(facts, bound) => len.min(limit),
+            Style::ExactCpu if !is_guarded(facts, bound) => {
+                exact_part(len, limit, if axis + 1 == axes { WIDEST_LANES } else { 1 })
+            }
             Style::ExactCpu => {
                 // Even parts waste the fewest items past the end.
                 let even = len.div_ceil(len.div_ceil(limit));
