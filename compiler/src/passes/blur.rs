@@ -1,7 +1,8 @@
 //! Hides from Intel's compiler for CPUs the values that it gets wrong, by mixing in a zero that it does not know.
 //!
 //! - It takes the sign of `0 - x` to be `x > 0`, which is wrong for `MIN`. It reaches that form from many others.
-//! - Where an index into a private array is a choice between constants, it gives all lanes the first lane's array.
+//! - Where a private array, or a constant index into one, is chosen at run time, it gives all lanes the first lane's
+//!   array. It makes such a choice from two branches, so the arrays that it could choose between are joined.
 //! - Where it vectorises a loop, the last value of a narrowed counter can come out one round late.
 //! - It overflows its stack on variables that pass constants round a loop, as Fibonacci's do.
 //!
@@ -12,26 +13,21 @@
 //! loop { (a, b) = (b, a + b) }   →   loop { (a, b) = (b ^ (a & zero), a + b) }
 //! ```
 
+use std::collections::BTreeSet;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::rewrite::{Copier, Item, Rule, rewrite};
-use crate::ir::{Binary, Builder, Function, Id, Op, Stmt, Unary, Value, Var};
+use crate::ir::{Binary, Builder, Function, Id, Op, Stmt, Unary, Value, Var, Variable};
+use crate::types::Scalar;
 
 const SHIFT: Op = Op::Binary(Binary::Shr);
 
 type Stored = FxHashMap<Var, Vec<Value>>;
 
 pub(super) fn blur(f: Function) -> Function {
-    let stored = f.stored();
-    let mut indices = Indices {
-        f: &f,
-        stored: &stored,
-        counters: Vec::new(),
-        steady: FxHashSet::default(),
-        found: FxHashMap::default(),
-    };
-    indices.block(&f.body, &mut Vec::new());
-    let mut found = indices.found;
+    let f = pool(f);
+    let (stored, mut found) = (f.stored(), varying_indices(&f));
     for (value, each) in f.instructions() {
         match each.op {
             SHIFT => found.extend(shifts_of_negated_sign(&f, &stored, value).into_iter().map(|shift| (shift, 0))),
@@ -49,6 +45,47 @@ pub(super) fn blur(f: Function) -> Function {
         }
     }
     if found.is_empty() { f } else { rewrite(&f, Blur(found)) }
+}
+
+/// The accesses to private arrays whose index may differ between lanes, each with the position of that argument.
+fn varying_indices(f: &Function) -> FxHashMap<Value, usize> {
+    let (stored, steady, found) = (&f.stored(), FxHashSet::default(), FxHashMap::default());
+    let mut indices = Indices { f, stored, counters: Vec::new(), steady, found };
+    indices.block(&f.body, &mut Vec::new());
+    indices.found
+}
+
+/// Makes one array of those with such indices and elements of one size, so that no branch chooses between two of them.
+fn pool(f: Function) -> Function {
+    let accesses = varying_indices(&f).into_keys().map(|access| f[access].op);
+    let arrays: BTreeSet<_> =
+        accesses.filter_map(|op| if let Op::Get(var) | Op::Set(var) = op { Some(var) } else { None }).collect();
+    let (mut lens, mut starts) = (FxHashMap::<usize, usize>::default(), FxHashMap::default());
+    for var in arrays {
+        let len = lens.entry(f[var].ty.size()).or_default();
+        starts.insert(var, *len);
+        *len += f[var].len.unwrap_or(0);
+    }
+    if starts.len() == lens.len() {
+        return f;
+    }
+    let mut pools = FxHashMap::default();
+    rewrite(&f, |b: &mut Builder, item: Item| {
+        let (Op::Get(var) | Op::Set(var), Some(&index)) = (item.op, item.args.last()) else { return item.keep(b) };
+        let Some(&start) = starts.get(&var) else { return item.keep(b) };
+        let (size, index) = (f[var].ty.size(), b.binary_with(Binary::Add, index, start as i128));
+        let ty = Scalar::unsigned_of(size);
+        let pool =
+            *pools.entry(size).or_insert_with(|| b.declare(Variable { ty, len: Some(lens[&size]), table: None }));
+        if item.op == Op::Get(var) {
+            let bits = b.get_at(pool, Some(index));
+            return b.unword(bits, f[var].ty);
+        }
+        let word = b.word(item.args[0]);
+        let bits = b.convert(word, ty);
+        b.set_at(pool, Some(index), bits);
+        bits
+    })
 }
 
 /// What `next` adds to `var`, or takes from it.

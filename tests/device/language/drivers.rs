@@ -56,3 +56,14 @@ fn variables_pass_constants_round_a_loop() {
         (whole.0, real.0, pair[0], one)
     });
 }
+
+#[test]
+fn each_item_has_its_own_arrays_where_one_of_two_is_chosen() {
+    agrees!(48, |i| {
+        let x = u64::MAX - i as u64 * 7 % 11;
+        let (mut ping, mut pong, mut flags, mut bytes) = ([x; 3], [x; 3], [false; 5], [-1i8; 5]);
+        (if i & 2 == 0 { &mut ping } else { &mut pong })[i.min(2)] ^= x & 0xff;
+        (flags[i % 5], bytes[i % 4]) = (true, -(i as i8));
+        (ping.iter().chain(&pong).fold(0u64, |hash, &each| hash.rotate_left(7).wrapping_add(each)), flags, bytes)
+    });
+}
