@@ -23,8 +23,8 @@ use crate::types::Scalar;
 
 /// The work-items in a vector.
 pub const LANES: usize = 16;
-/// A larger kernel would not keep its registers in the cache.
-const MAX_INSTRUCTIONS: usize = 50_000;
+/// A larger kernel would take long to list, and not keep its registers in the cache.
+const MAX_INSTRUCTIONS: usize = 20_000;
 /// The most bytes of private arrays that one work-item may have.
 const MAX_PRIVATE_BYTES: usize = 4096;
 /// The lengths that a batch may have, in vectors. It takes the longest whose registers fit [`CACHE_BYTES`].

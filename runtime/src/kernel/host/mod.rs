@@ -1,7 +1,6 @@
-//! Launching a Rust kernel on the host, where the copy that rustc compiled runs, or [`lockstep`] code if that is faster.
+//! Launching a Rust kernel on the host, as the copy that rustc compiled or as [`lockstep`] code.
 //!
-//! Threads share compiled code only where the proof shows that no item touches what another writes; otherwise one
-//! thread runs all. Indices go unchecked where all are proved.
+//! Indices go unchecked where all are proved.
 
 mod contest;
 mod cpu;
@@ -9,18 +8,17 @@ mod group;
 mod job;
 mod lockstep;
 mod panic;
+mod plan;
 mod sweep;
 
 use std::ops::Range;
 
-use falx_compiler::Sharing;
-
-use self::contest::Side;
 pub(super) use self::cpu::tuned;
 pub(super) use self::group::Seat;
+use self::job::Job;
 pub(super) use self::job::{Context, Stage, Totals};
-use self::job::{Job, Lockstep};
 pub(super) use self::lockstep::Programs;
+use self::plan::Plan;
 pub use self::sweep::Runner;
 pub(super) use self::sweep::rows;
 use super::capture::Memory;
@@ -28,27 +26,13 @@ use super::launch::{Bound, Uses};
 use super::task::{Reducing, Task};
 use crate::math::redirect::Portability;
 use crate::seam::{Access, HostLaunch, Origin, Storage, Use};
-use crate::{Event, HostEngine, Limit, Queue, Result};
+use crate::{Event, Limit, Queue, Result};
 
 /// The instructions that a core runs in a nanosecond, counting its vectors.
 const SPEED: f32 = 16.0;
-/// A cheap kernel whose atomics aim at less memory than this runs on one thread, where they cost nothing.
-const CONTENDED_BYTES: usize = 1 << 20;
-
-/// The least speed-up to hope for from sharing lockstep code, over one thread of compiled code.
-const WORTH_THREADS: f32 = 1.3;
-/// The work, in nanoseconds, that is enough to time.
-const TRIAL_NANOS: f32 = 4_000.0;
 /// The indices of a reduction that are combined into one partial result, from a costly body to a cheap one.
 const BLOCKS: Range<usize> = 1 << 8..1 << 13;
 const BLOCK_COST: f32 = 5e5;
-
-/// Whether threads would spend more on taking turns at atomics than they save.
-fn is_contended(bound: &Bound<'_>) -> bool {
-    let is_small = |memory: &Memory<'_>| memory.storage().is_some_and(|storage| storage.bytes() < CONTENDED_BYTES);
-    let mut memories = bound.proof.sharing.iter().zip(&bound.arguments.memories);
-    bound.prepared.cost < 100.0 && memories.any(|(sharing, memory)| *sharing == Sharing::Atomic && is_small(memory))
-}
 
 pub(super) fn submit(queue: &Queue, task: &Task<'_>, origin: Origin) -> Result<Event> {
     let (bound, reducing) = (&task.body, task.reducing.as_deref());
@@ -80,28 +64,13 @@ pub(super) fn submit(queue: &Queue, task: &Task<'_>, origin: Origin) -> Result<E
     let operation_writes = operation.is_some_and(|each| each.prepared.memories.iter().any(|info| info.is_written));
     let unit_nanos =
         unit.min(bound.items.max(1)) as f32 * bound.proof.cost / if prepared.has_barrier { 1.0 } else { SPEED };
-    let may_share = !operation_writes && !is_contended(bound);
-    let (units, mut grain, mut parallel) =
-        (bound.items.div_ceil(unit), 1, may_share && !bound.proof.sharing.contains(&Sharing::Any));
-    let lockstep = prepared.programs.choose(queue.settings(), bound, units as f32 * unit_nanos)?.map(|program| {
-        // Lockstep code may race, so threads can share it where they cannot share compiled code.
-        let gain = program.contest.ratio().map_or(0.0, |ratio| ratio * falx_host::threads() as f32);
-        let goes_alone = may_share && !parallel && gain > WORTH_THREADS;
-        let (batch, enough) =
-            (program.batch().div_ceil(unit), ((TRIAL_NANOS / unit_nanos) as usize).max(1).next_power_of_two());
-        let competes = queue.settings().host_engine == HostEngine::Auto && !goes_alone;
-        if !competes || program.contest.leader() == Side::Lockstep {
-            grain = batch.min(units.div_ceil(falx_host::threads()));
-        }
-        parallel |= goes_alone;
-        let trial = competes.then_some([enough, enough.max(batch)]);
-        Box::new(Lockstep { launch: lockstep::Launch::new(program, bound, parallel), trial })
-    });
+    let units = bound.items.div_ceil(unit);
+    let Plan { parallel, grain, lockstep } = Plan::new(queue.settings(), bound, unit, unit_nanos, operation_writes)?;
     let launch = HostLaunch { name: &prepared.name, uses: &uses, units, unit_nanos, grain, parallel, origin };
     let (stages, operation, extent) = (task.stages.clone(), operation.map(|each| each.prepared), bound.extent);
     let math = Portability::of(&queue.settings().devicelib);
     let job =
         Job { stages, unit, prepared, operation, extent, locals, is_checked, is_serial: !parallel, math, lockstep };
-    // SAFETY: the kernel reaches only its views, and compiled code is shared only where the proof shows that it cannot race.
+    // SAFETY: the kernel reaches only its views, and the plan has threads share compiled code only where it cannot race.
     unsafe { queue.submit_host(launch, job) }
 }

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use falx_compiler::lockstep::{Binary, Compare, Step, Unary};
 use falx_compiler::types::Scalar;
 
-use super::frame::{Code, Frame, Vector, by_lane, by_vector, lanes, operands, typed};
+use super::frame::{Code, Frame, by_lane, lanes, operands, typed};
 use crate::kernel::host::cpu::boxed;
 use crate::math;
 
@@ -41,23 +41,13 @@ pub(super) fn binary(step: &Step, op: Binary, ty: Scalar) -> Option<Code> {
         Binary::Min => typed!(T = integers ty, by_lane!(step, |a, b: T| a.min(b))),
         Binary::Max => typed!(T = integers ty, by_lane!(step, |a, b: T| a.max(b))),
         Binary::MulHigh => {
-            typed!(T = [U64 => u64, I64 => i64] ty, by_lane!(step, |a, b: T| ((a as i128).wrapping_mul(b as i128) >> 64) as T))
+            fn high(a: i128, b: i128) -> i128 {
+                a.wrapping_mul(b) >> 64
+            }
+            typed!(T = [U64 => u64, I64 => i64] ty, by_lane!(step, |a, b: T| high(a.into(), b.into()) as T))
         }
-        Binary::Div | Binary::Rem => typed!(T = integers ty, by_vector(
-            step,
-            #[inline(always)]
-            move |[a, b]: [Vector<T>; 2]| {
-                // No processor divides vectors of integers, but an `f64` holds the quotient of small ones exactly.
-                let are_small = a.iter().zip(&b).fold(0, |all, (&a, &b)| all | a as u64 | b as u64) <= i32::MAX as u64;
-                let quotients = if are_small {
-                    // SAFETY: the divisor is at least one, so the quotient is no more than the dividend, which fits.
-                    lanes(|k| unsafe { (f64::from(a[k] as i32) / f64::from((b[k] as i32).max(1))).to_int_unchecked::<i32>() } as T)
-                } else {
-                    lanes(|k| a[k].checked_div(b[k]).unwrap_or(a[k]))
-                };
-                if op == Binary::Div { quotients } else { lanes(|k| a[k].wrapping_sub(quotients[k].wrapping_mul(b[k]))) }
-            },
-        )),
+        Binary::Div => typed!(T = integers ty, by_lane!(step, |a, b: T| a.checked_div(b).unwrap_or(a))),
+        Binary::Rem => typed!(T = integers ty, by_lane!(step, |a, b: T| a.checked_rem(b).unwrap_or(0))),
     }
 }
 
@@ -97,10 +87,12 @@ pub(super) fn convert(step: &Step, from: Scalar, to: Scalar) -> Option<Code> {
         (_, Scalar::F32 | Scalar::F64) => {
             typed!(A = numbers from, typed!(R = floats to, by_lane!(step, |a: A| a as R)))
         }
-        (Scalar::F32 | Scalar::F64, _) => {
-            // SAFETY: the listing converts only a float that it has just replaced by zero in each lane where it does not fit.
-            typed!(A = floats from, typed!(R = integers to, by_lane!(step, |a: A| unsafe { a.to_int_unchecked::<R>() })))
-        }
+        // `as` would not be vectorised.
+        (Scalar::F32 | Scalar::F64, _) => typed!(A = floats from, typed!(R = integers to, by_lane!(step, |a: A| {
+            let fitting = if (a > R::MIN as A - 1.0) & (a < R::MAX as A + 1.0) { a } else { 0.0 };
+            // SAFETY: it is finite, and its whole part is in the range.
+            unsafe { fitting.to_int_unchecked::<R>() }
+        }))),
         _ => typed!(A = integers from, typed!(R = bits to, by_lane!(step, |a: A| a as R))),
     }
 }
@@ -122,8 +114,8 @@ pub(super) fn math(step: &Step, name: &str, ty: Scalar) -> Option<Code> {
         "exp"(x) = math::exp, "exp2"(x) = math::exp2, "expm1"(x) = math::expm1, "tanh"(x) = math::tanh,
         "log"(x) = math::log, "log2"(x) = math::log2, "log1p"(x) = math::log1p, "erf"(x) = math::erf,
         "sin"(x) = math::sin, "cos"(x) = math::cos, "tan"(x) = math::tan, "erfc"(x) = math::erfc,
-        "atan2"(y, x) = math::atan2, "pow"(x, y) = math::pow, "fmod"(x, y) = std::ops::Rem::rem, "hypot"(x, y) = T::hypot,
+        "atan2"(y, x) = math::atan2, "pow"(x, y) = math::pow, "fmod"(x, y) = std::ops::Rem::rem,
         "asin"(x) = T::asin, "acos"(x) = T::acos, "atan"(x) = T::atan, "cbrt"(x) = T::cbrt,
-        "sinh"(x) = T::sinh, "cosh"(x) = T::cosh, "log10"(x) = T::log10,
+        "sinh"(x) = T::sinh, "cosh"(x) = T::cosh, "log10"(x) = T::log10, "hypot"(x, y) = T::hypot,
     }
 }

@@ -135,6 +135,8 @@ impl Programs {
         let listing =
             compile(|| proof.map_or_else(|| plain.lockstep(group), |proof| work.specialise(proof)?.lockstep(group)))?;
         let program = listing.and_then(|listing| Program::new(listing, optimise)).map(Arc::new);
+        let steps = program.as_ref().map(|program| program.code.len());
+        tracing::debug!(target: "falx::lockstep", kernel = bound.prepared.name, steps, "listed");
         if state.made.len() == PROGRAMS {
             state.made.remove(0);
         }
