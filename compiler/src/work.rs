@@ -9,7 +9,7 @@ use crate::facts::{Kernel, Overload, Space};
 use crate::failure::{Kind, Location, Site, Sites};
 use crate::ir::rewrite::{Item, rewrite};
 use crate::ir::{Builder, Function, Op, Origin};
-use crate::lockstep::{self, Listing};
+use crate::lockstep::{self, Batch, Listing};
 use crate::lower::{self, Argument};
 use crate::passes;
 use crate::target::Target;
@@ -273,12 +273,12 @@ impl Work {
         Ok(emit::export(&f, symbol))
     }
 
-    /// The work for the host's lockstep machine, in groups of this size if any; `None` if it does not suit that.
+    /// The work for the host's lockstep machine; `None` if it does not suit that.
     ///
     /// # Errors
     /// Fails only on a fault in falx.
-    pub fn lockstep(&self, group: Option<[usize; 3]>) -> Result<Option<Listing>, Error> {
-        lockstep::list(&self.f, group)
+    pub fn lockstep(&self, batch: Batch) -> Result<Option<Listing>, Error> {
+        lockstep::list(&self.f, batch)
     }
 
     /// The module for one shape and one device.

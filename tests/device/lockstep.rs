@@ -77,6 +77,19 @@ fn neighbouring_equal_and_scattered_indices_reach_their_elements() {
 }
 
 #[test]
+fn long_rows_are_batches_of_their_own() {
+    let grid = on_all_engines(|queue| {
+        let (weights, mut out) = (Buffer::from_iter(0..700u32), Buffer::<u32>::zeroed(2 * 3 * 650)?);
+        queue.parallel_for(
+            [2, 3, 650],
+            kernel!(|[z, y, x]| out[(z * 3 + y) * 650 + x] += weights[x + y] * weights[z + 2]),
+        )?;
+        out.to_vec()
+    });
+    assert_eq!([grid[649], grid[650], grid[3899]], [1298, 2, 1953]);
+}
+
+#[test]
 fn groups_meet_at_barriers() {
     let turned = on_all_engines(|queue| {
         let (mut out, mut tile) = (Buffer::<u32>::zeroed(18 * 18)?, Local::<[u32; 6]>::new(6));

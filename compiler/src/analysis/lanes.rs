@@ -12,8 +12,8 @@ const NEAR_GATHER: f32 = 8.0;
 const SCATTER: f32 = 80.0;
 /// The cycles that an instruction takes for a vector's worth of items, one after another.
 const ONE_BY_ONE: f32 = 4.0;
-/// The instructions that a call of the math library stands for.
-const MATH: f32 = 32.0;
+/// The cycles of a math function that is no single instruction, for a vector and for its items one after another.
+const MATH: [f32; 2] = [32.0, 500.0];
 
 /// A departure from the driver's own choice, which is one vector.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,7 +45,9 @@ impl Survey<'_> {
             match stmt {
                 Stmt::Do(value) => {
                     let (op, args) = (self.f[*value].op, &self.f[*value].args);
-                    let work = if is_library_call(op) { MATH } else { 1.0 };
+                    let is_routine =
+                        is_library_call(op) && !matches!(op, Op::Math("sqrt" | "floor" | "ceil" | "trunc" | "rint"));
+                    let [work, one_by_one] = if is_routine { MATH } else { [1.0, ONE_BY_ONE] };
                     let in_vectors = match (op, op.memory().map(|_| self.strides.stride(args[0]))) {
                         (_, None | Some(Some(-1..=1))) => work,
                         (Op::Load(..), Some(Some(-8..=8))) => NEAR_GATHER,
@@ -54,7 +56,7 @@ impl Survey<'_> {
                     };
                     self.is_gathering |= rounds > 1.0 && in_vectors > work;
                     self.cycles[0] += rounds * slack * in_vectors;
-                    self.cycles[1] += rounds * ONE_BY_ONE * work;
+                    self.cycles[1] += rounds * one_by_one;
                 }
                 Stmt::If(_, then, otherwise) => {
                     [then, otherwise].into_iter().for_each(|arm| self.block(arm, rounds, slack))

@@ -31,6 +31,18 @@ const MAX_PRIVATE_BYTES: usize = 4096;
 const BATCHES: [usize; 3] = [32, 16, 8];
 const CACHE_BYTES: usize = 48 << 10;
 
+/// Which work-items make up a batch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Batch {
+    /// Any that follow each other.
+    #[default]
+    Items,
+    /// Neighbours along this axis, which is the last. [`Id::Group`] is the first one's id.
+    Row(u8),
+    /// A group of this size.
+    Group([usize; 3]),
+}
+
 /// A place in a batch's frame. A `bool` takes a byte.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Register {
@@ -122,7 +134,7 @@ pub enum Input {
     Const(u64),
     /// The parameter of this number.
     Param(usize),
-    /// An id, where [`Id::Lane`] is the item's position in the batch. With groups, no [`Id::Global`] is asked for.
+    /// An id, where [`Id::Lane`] is the item's position in the batch. Only [`Batch::Items`] asks for [`Id::Global`].
     Id(Id),
     /// Whether the position has an item.
     Present,
@@ -155,6 +167,8 @@ pub struct Tally {
 pub struct Listing {
     /// The steps. Going past the last one ends the batch.
     pub steps: Vec<Step>,
+    /// What a batch is.
+    pub batch: Batch,
     /// The length of a batch, in vectors.
     pub vectors: usize,
     /// More than the depth of any region.
@@ -194,13 +208,13 @@ fn may_spin(f: &Function) -> bool {
     f.instructions().any(|(value, each)| matches!(each.op, Op::Atomic(..)) && decides[value.index()])
 }
 
-/// `None` if the kernel does not suit lockstep. With groups of `group` items, a batch is one group.
-pub(crate) fn list(f: &Function, group: Option<[usize; 3]>) -> Result<Option<Listing>, Error> {
+/// `None` if the kernel does not suit lockstep.
+pub(crate) fn list(f: &Function, batch: Batch) -> Result<Option<Listing>, Error> {
     let prints = f.memories.iter().any(|region| region.origin == Origin::Log);
     if prints || f.instructions().count() > MAX_INSTRUCTIONS || may_spin(f) {
         return Ok(None);
     }
-    let (f, extras) = arrays::to_memories(&passes::for_lockstep(f.clone(), group)?);
+    let (f, extras) = arrays::to_memories(&passes::for_lockstep(f.clone(), batch)?);
     let private: usize = extras.iter().map(|extra| if let Extra::Private(bytes) = extra { *bytes } else { 0 }).sum();
     if private > MAX_PRIVATE_BYTES {
         return Ok(None);
@@ -208,13 +222,13 @@ pub(crate) fn list(f: &Function, group: Option<[usize; 3]>) -> Result<Option<Lis
     let f = passes::hoisted(addresses::regroup(&f))?;
     let layout = registers::Layout::of(write::write(&f));
     let fits = |&vectors: &usize| layout.bytes(vectors) + private * vectors * LANES <= CACHE_BYTES;
-    let vectors = match group {
-        Some(size) => size.iter().product::<usize>().div_ceil(LANES),
-        None => BATCHES.into_iter().find(fits).unwrap_or(BATCHES[BATCHES.len() - 1]),
+    let vectors = match batch {
+        Batch::Group(size) => size.iter().product::<usize>().div_ceil(LANES),
+        Batch::Items | Batch::Row(_) => BATCHES.into_iter().find(fits).unwrap_or(BATCHES[BATCHES.len() - 1]),
     };
     let tallies = passes::privatise::tallies(&f).into_iter().map(|(memory, op, ty)| {
         let (identity, merge) = passes::privatise::merging(op, ty);
         Tally { memory: memory.index(), ty, identity: ty.wrap(identity), merge }
     });
-    Ok(Some(Listing { extras, tallies: tallies.collect(), sites: f.sites, ..layout.finish(vectors) }))
+    Ok(Some(Listing { batch, extras, tallies: tallies.collect(), sites: f.sites, ..layout.finish(vectors) }))
 }

@@ -26,6 +26,7 @@ pub(crate) mod widen;
 use crate::error::Error;
 use crate::ir::Function;
 use crate::ir::verify::verify;
+use crate::lockstep::Batch;
 use crate::target::Target;
 
 /// Runs `passes` in turn. Builds with debug assertions verify the IR after each.
@@ -67,14 +68,14 @@ pub(crate) fn finish_export(f: Function) -> Result<Function, Error> {
 }
 
 /// Leaves only what lockstep code has, arrays aside. Each work-item is a sub-group, as in the code that rustc compiles.
-pub(crate) fn for_lockstep(f: Function, group: Option<[usize; 3]>) -> Result<Function, Error> {
+pub(crate) fn for_lockstep(f: Function, batch: Batch) -> Result<Function, Error> {
     let target = Target { adds_f32_atomically: true, adds_f64_atomically: true, ..Target::default() };
     run(
         f,
         &[
             &|f| legalise::legalise(f, &target),
             &|f| divide::divide(&f, false),
-            &|f| shape::batch(&f, group),
+            &|f| shape::batch(&f, batch),
             &prune::prune,
         ],
     )

@@ -8,6 +8,7 @@ use super::failures::user_ids;
 use crate::facts::Space;
 use crate::ir::rewrite::{Copier, Item, blank, rewrite};
 use crate::ir::{Binary, Builder, Compare, Function, Id, Memory, Op, Origin, Stmt, Value};
+use crate::lockstep::Batch;
 use crate::target::Target;
 use crate::types::{Scalar, Type};
 
@@ -139,11 +140,15 @@ pub(crate) fn groups(f: &Function, axes: usize, size: Option<[usize; 3]>) -> Fun
     b.finish()
 }
 
-/// A batch of lockstep code, which is one group if there are groups. The axes stay the user's.
-pub(super) fn batch(f: &Function, group: Option<[usize; 3]>) -> Function {
-    rewrite(f, |b: &mut Builder, item: Item| match (item.op, group) {
-        (Op::Id(Id::LocalSize(axis)), Some(size)) => b.usize(size[usize::from(axis)]),
-        (Op::Id(Id::Global(axis)), Some(size)) => {
+/// A batch of lockstep code. The axes stay the user's.
+pub(super) fn batch(f: &Function, batch: Batch) -> Function {
+    rewrite(f, |b: &mut Builder, item: Item| match (item.op, batch) {
+        (Op::Id(Id::LocalSize(axis)), Batch::Group(size)) => b.usize(size[usize::from(axis)]),
+        (Op::Id(Id::Global(axis)), Batch::Row(last)) => {
+            let (position, first) = (if axis == last { b.id(Id::Lane) } else { b.usize(0) }, b.id(Id::Group(axis)));
+            b.add(position, first)
+        }
+        (Op::Id(Id::Global(axis)), Batch::Group(size)) => {
             let (group, size) = (b.id(Id::Group(axis)), b.usize(size[usize::from(axis)]));
             let local = b.id(Id::Local(axis));
             b.mul_add(group, size, local)

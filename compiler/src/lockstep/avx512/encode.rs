@@ -192,8 +192,8 @@ impl Code {
     }
 
     /// Makes these jumps come here.
-    pub(super) fn land(&mut self, jumps: &[usize]) {
-        jumps.iter().for_each(|&jump| self.aim(jump, self.0.len()));
+    pub(super) fn land(&mut self, jumps: impl IntoIterator<Item = usize>) {
+        jumps.into_iter().for_each(|jump| self.aim(jump, self.0.len()));
     }
 
     /// `vzeroupper; ret`

@@ -4,7 +4,7 @@
 
 use super::arithmetic::{PUT_UPPER, TAKE_UPPER, XOR};
 use super::cache::{SCRATCH, halves, mover, place};
-use super::encode::{Evex, General, Operand, Prefix, R9, R10, RAX, RCX, Reg, When, at};
+use super::encode::{Evex, General, Operand, Prefix, R9, R10, R11, RAX, RCX, Reg, When, at};
 use super::{Assembler, LANE_NUMBERS, MEMORY_WORDS, SPARE_MASKS, constant, sized};
 use crate::lockstep::{LANES, Pattern, Register, Step};
 use crate::types::Scalar;
@@ -32,8 +32,8 @@ fn element(size: usize, half: Reg) -> Operand {
 enum Indices {
     /// In the first scratch pair.
     Summed,
-    /// In the frame, as an index and an offset, with their pattern.
-    Classified([Register; 3]),
+    /// In the frame, as an index and an offset, with their pattern unless they are known to be neighbours.
+    InFrame([Register; 2], Option<Register>),
 }
 
 impl Assembler {
@@ -45,10 +45,11 @@ impl Assembler {
         size: usize,
     ) -> (Indices, usize) {
         let is_in_frame = self.is_saved(index.0) && self.is_saved(offset.0) && self.is_saved(pattern.0);
-        let indices = if is_in_frame && pattern.0.stride != 0 {
-            self.code.general(General::Mov, RAX, place(index.0, 0));
+        let are_positions = self.positions == Some(index.0);
+        let indices = if is_in_frame && (are_positions || pattern.0.stride != 0) {
+            self.code.general(General::Mov, RAX, if are_positions { R11.into() } else { place(index.0, 0) });
             self.code.general(General::Add, RAX, place(offset.0, 0));
-            Indices::Classified([index.0, offset.0, pattern.0])
+            Indices::InFrame([index.0, offset.0], (!are_positions).then_some(pattern.0))
         } else {
             let [index, offset] = [index, offset].map(|arg| self.read(arg));
             // vpaddq
@@ -63,11 +64,11 @@ impl Assembler {
         (indices, self.code.jump(When::NotBelow))
     }
 
-    /// Jumps unless the indices have this pattern.
-    fn test_pattern(&mut self, indices: Indices, wanted: Pattern) -> usize {
-        if let Indices::Classified([.., pattern]) = indices {
-            self.code.compare_byte(place(pattern, 0), wanted as u8);
-            return self.code.jump(When::NotZero);
+    /// Jumps unless the indices have this pattern, if that is in doubt.
+    fn test_pattern(&mut self, indices: Indices, wanted: Pattern) -> Option<usize> {
+        if let Indices::InFrame(_, pattern) = indices {
+            self.code.compare_byte(place(pattern?, 0), wanted as u8);
+            return Some(self.code.jump(When::NotZero));
         }
         let ([indices, expected], counts) = (SCRATCH, wanted == Pattern::Neighbours);
         self.code.evex(broadcast(8), expected + 1, 0, indices);
@@ -83,16 +84,16 @@ impl Assembler {
             self.code.evex(compare(4), differs, indices + half, expected + if counts { half } else { 1 });
         }
         self.code.test_masks(SPARE_MASKS[0], SPARE_MASKS[1]);
-        self.code.jump(When::NotZero)
+        Some(self.code.jump(When::NotZero))
     }
 
     /// Jumps unless the indices are neighbours inside the memory, with either of two jumps.
-    fn test_neighbours(&mut self, indices: Indices) -> [usize; 2] {
+    fn test_neighbours(&mut self, indices: Indices) -> (Option<usize>, usize) {
         let scattered = self.test_pattern(indices, Pattern::Neighbours);
         self.code.general(General::Lea, RAX, at(RAX, LANES));
         self.code.general(General::Cmp, RAX, R9);
         self.code.general(General::Lea, RAX, at(RAX, LANES.wrapping_neg()));
-        [scattered, self.code.jump(When::Above)]
+        (scattered, self.code.jump(When::Above))
     }
 
     /// `vpgatherq` or `vpscatterq` with each register of a pair, for the running lanes that point into the memory.
@@ -101,7 +102,7 @@ impl Assembler {
         // vpbroadcastq, from a general register
         self.code.evex(sized(2, 0x7C, 8), len, 0, R9);
         for half in halves(8) {
-            if let Indices::Classified([index, offset, _]) = indices {
+            if let Indices::InFrame([index, offset], _) = indices {
                 self.code.evex(mover(8, false), sums + half, 0, place(index, half));
                 self.code.evex(sized(1, 0xD4, 8), sums + half, sums + half, place(offset, 0));
             }
@@ -130,28 +131,30 @@ impl Assembler {
         if step.is_uniform() {
             self.spread(size, to);
             let spread = self.code.jump(When::Always);
-            self.code.land(&[outside]);
+            self.code.land([outside]);
             self.clear(to);
-            self.code.land(&[spread]);
+            self.code.land([spread]);
             return self.define(step, to, false);
         }
-        let [scattered, at_the_end] = self.test_neighbours(indices);
+        let (scattered, at_the_end) = self.test_neighbours(indices);
         for half in halves(size) {
             let load = mover(size, false).zeroing(self.held(half));
             self.code.evex(load, to + half, 0, element(size, half));
         }
-        let loaded = self.code.jump(When::Always);
-        self.code.land(&[scattered]);
-        let unequal = self.test_pattern(indices, Pattern::Same);
-        self.spread(size, to);
-        let spread = self.code.jump(When::Always);
-        self.code.land(&[outside, at_the_end, unequal]);
+        let (mut done, mut gathered) = (vec![self.code.jump(When::Always)], vec![outside, at_the_end]);
+        if let Some(scattered) = scattered {
+            self.code.land([scattered]);
+            gathered.extend(self.test_pattern(indices, Pattern::Same));
+            self.spread(size, to);
+            done.push(self.code.jump(When::Always));
+        }
+        self.code.land(gathered);
         self.clear(to);
         self.one_by_one(0x91, indices, size, to);
         if size == 4 {
             self.code.evex(PUT_UPPER.with(1), to, to, to + 1);
         }
-        self.code.land(&[loaded, spread]);
+        self.code.land(done);
         self.define(step, to, false)
     }
 
@@ -160,18 +163,18 @@ impl Assembler {
         let size = Some(value.1.size()).filter(|&size| size >= 4)?;
         self.hold(address[0]);
         let (value, (indices, outside)) = (self.read(value), self.locate(address, memory, size));
-        let [scattered, at_the_end] = self.test_neighbours(indices);
+        let (scattered, at_the_end) = self.test_neighbours(indices);
         for half in halves(size) {
             let store = mover(size, true).masked(self.held(half));
             self.code.evex(store, value + half, 0, element(size, half));
         }
         let stored = self.code.jump(When::Always);
-        self.code.land(&[outside, scattered, at_the_end]);
+        self.code.land([outside, at_the_end].into_iter().chain(scattered));
         if size == 4 {
             self.code.evex(TAKE_UPPER.with(1), value, 0, value + 1);
         }
         self.one_by_one(0xA1, indices, size, value);
-        self.code.land(&[stored]);
+        self.code.land([stored]);
         Some(())
     }
 }

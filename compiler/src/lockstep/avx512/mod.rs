@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 
 use self::cache::Cache;
 use self::encode::{Code, Evex, General, Operand, Prefix, R8, R11, RAX, RDX, RSI, Reg, When, at};
-use super::{Action, LANES, Listing, Step};
+use super::{Action, Id, Input, LANES, Listing, Register, Step};
 
 /// Machine code for parts of a listing. It needs AVX-512 F, BW, CD, DQ and VL.
 pub struct Assembly {
@@ -66,6 +66,8 @@ const SPARE_MASKS: [Reg; 2] = [2, 3];
 struct Assembler {
     code: Code,
     cache: Cache,
+    /// The register that holds each item's position.
+    positions: Option<Register>,
 }
 
 impl Step {
@@ -98,7 +100,9 @@ impl Class {
 
 /// The code of as much of `listing` as can have any.
 pub fn assemble(listing: &Listing) -> Assembly {
-    let (mut a, steps) = (Assembler { code: Code(constants()), cache: Cache::default() }, &listing.steps);
+    let positions =
+        listing.inputs.iter().find(|(input, ..)| *input == Input::Id(Id::Lane)).map(|&(_, register, _)| register);
+    let (mut a, steps) = (Assembler { code: Code(constants()), cache: Cache::default(), positions }, &listing.steps);
     let classes: Vec<_> = steps.iter().map(Class::of).chain([Class::WithoutCode]).enumerate().collect();
     let targets: FxHashSet<_> = steps.iter().filter(|step| step.may_jump()).map(|step| step.target).collect();
     let is_same_stretch = |&(_, a): &(usize, Class), &(next, b): &(usize, Class)| {
@@ -194,7 +198,7 @@ impl Assembler {
         let fine = self.code.jump(When::Zero);
         step.args.iter().for_each(|&(register, _)| self.write_back(register));
         self.leave(number * MAX_POSITIONS + 1);
-        self.code.land(&[fine]);
+        self.code.land([fine]);
         Some(())
     }
 }

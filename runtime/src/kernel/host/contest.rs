@@ -13,6 +13,9 @@ const TRIAL_SHARE: f32 = 0.01;
 const FIRST_CREDIT: f32 = 20_000.0;
 /// How much of its weight a trial keeps at each later one.
 const MEMORY: f32 = 0.9;
+/// One call runs at most so many trials, each followed by at least `STINT` times its length.
+const MAX_TRIALS: usize = 8;
+const STINT: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Side {
@@ -29,6 +32,12 @@ struct Standing {
     weight: f32,
     /// The nanoseconds that trials may still lose.
     credit: f32,
+}
+
+/// Takes up to `len` from the start of `units`.
+fn take(units: &mut Range<usize>, len: usize) -> Range<usize> {
+    let end = units.start + len.min(units.len());
+    std::mem::replace(&mut units.start, end)..end
 }
 
 impl Contest {
@@ -61,15 +70,19 @@ impl Contest {
             let start = Instant::now();
             run(side, units).map(|()| start.elapsed().as_nanos().max(1) as f32)
         };
-        if self.0.lock().credit > 0.0 && units.len() >= 2 * trial[0] {
-            let middle = units.start + trial[0];
-            let (compiled, lockstep) = (units.start..middle, middle..units.end.min(middle + trial[1]));
-            units.start = lockstep.end;
-            let lens = [compiled.len() as f32, lockstep.len() as f32];
-            self.record([timed(Side::Compiled, compiled)? / lens[0], timed(Side::Lockstep, lockstep)? / lens[1]], lens);
-        }
-        if !units.is_empty() {
-            let nanos = timed(self.leader(), units)?;
+        let stint = (units.len() / MAX_TRIALS).max(STINT * trial[1]);
+        while !units.is_empty() {
+            if self.0.lock().credit > 0.0 && units.len() >= 2 * trial[0] {
+                // Setting up is no part of the trial.
+                timed(Side::Lockstep, 0..0)?;
+                let parts = trial.map(|len| take(&mut units, len));
+                let (lens, [compiled, lockstep]) = (parts.clone().map(|part| part.len() as f32), parts);
+                self.record(
+                    [timed(Side::Compiled, compiled)? / lens[0], timed(Side::Lockstep, lockstep)? / lens[1]],
+                    lens,
+                );
+            }
+            let nanos = timed(self.leader(), take(&mut units, stint))?;
             self.0.lock().credit += TRIAL_SHARE * nanos;
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use falx_compiler::lockstep::{Action, Extra, Id, Input, LANES, Register, Tally};
+use falx_compiler::lockstep::{Action, Batch, Extra, Id, Input, LANES, Register, Tally};
 use falx_compiler::types::Scalar;
 use falx_compiler::{Extent, Sharing};
 
@@ -158,18 +158,22 @@ impl<'a> Machine<'a> {
         }
     }
 
+    /// The id of the group, or else of the item, that is this unit.
+    fn group(&self, unit: usize) -> [usize; 3] {
+        let Extent { global, local } = self.launch.extent;
+        unflatten(unit, local.map_or(global, |size| std::array::from_fn(|axis| global[axis] / size[axis])))
+    }
+
     /// The global and the local id at a position of the batch that starts with unit `first`.
     fn ids(&self, first: usize, position: usize) -> [[usize; 3]; 2] {
-        let Extent { global, local } = self.launch.extent;
-        let Some(size) = local else { return [unflatten(first + position, global), [0; 3]] };
-        let (group, local) =
-            (unflatten(first, std::array::from_fn(|axis| global[axis] / size[axis])), unflatten(position, size));
+        let Some(size) = self.launch.extent.local else { return [self.group(first + position), [0; 3]] };
+        let (group, local) = (self.group(first), unflatten(position, size));
         [std::array::from_fn(|axis| group[axis] * size[axis] + local[axis]), local]
     }
 
     fn start(&mut self, first: usize, items: usize) {
         let Launch { extent, axes, ref program, ref memories, .. } = *self.launch;
-        let present = std::mem::replace(&mut self.present, items);
+        let (group, present) = (self.group(first), std::mem::replace(&mut self.present, items));
         self.frame.focus = 0..items.div_ceil(LANES);
         self.frame.regions[0] = self.frame.focus.clone();
         for &(input, register, ty) in &program.listing.inputs {
@@ -178,9 +182,7 @@ impl<'a> Machine<'a> {
                     self.fill(register, ty, 0..items.next_multiple_of(LANES), |position| (position < items).into())
                 }
                 Input::Id(Id::Group(axis)) => {
-                    let (axis, size) = (usize::from(axis), extent.local.unwrap_or([1; 3]));
-                    let group = self.ids(first, 0)[0][axis] / size[axis];
-                    self.fill(register, ty, 0..0, |_| group as u64);
+                    self.fill(register, ty, 0..0, |_| group[usize::from(axis)] as u64);
                 }
                 Input::Id(Id::Global(axis)) => {
                     let (axis, mut row) = (usize::from(axis), 0..0);
@@ -222,9 +224,18 @@ impl<'a> Machine<'a> {
         results: &mut Vec<u64>,
     ) -> Result<(), Box<Failure>> {
         let Launch { extent, ref program, .. } = *self.launch;
-        let group = extent.local.map(|size| size.iter().product());
-        for first in units.clone().step_by(if group.is_some() { 1 } else { program.batch() }) {
-            let items = group.unwrap_or(program.batch().min(units.end - first));
+        let mut first = units.start;
+        while first < units.end {
+            let left = program.batch().min(units.end - first);
+            let (items, taken) = match program.listing.batch {
+                Batch::Items => (left, left),
+                Batch::Row(axis) => {
+                    let width = extent.global[usize::from(axis)];
+                    let items = left.min(width - first % width);
+                    (items, items)
+                }
+                Batch::Group(size) => (size.iter().product(), 1),
+            };
             self.start(first, items);
             program.run(&mut self.frame);
             if let Some(step) = self.frame.failed {
@@ -233,6 +244,7 @@ impl<'a> Machine<'a> {
             for position in 0..if program.listing.results.is_empty() { 0 } else { items } {
                 results.extend(program.listing.results.iter().map(|&result| self.word(result, position)));
             }
+            first += taken;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ mod native;
 use std::sync::Arc;
 
 use falx_compiler::Proof;
-use falx_compiler::lockstep::{Action, LANES, Listing, Step};
+use falx_compiler::lockstep::{Action, Batch, LANES, Listing, Step};
 use parking_lot::Mutex;
 
 pub(super) use self::batch::{Launch, Machine};
@@ -30,6 +30,8 @@ const WORTH_A_PROGRAM: f32 = 100_000.0;
 /// A launch with less work or fewer items than this is not worth a look.
 const LEAST_NANOS: f32 = 2_000.0;
 const LEAST_ITEMS: usize = 2 * LANES;
+/// A row of this many items is worth batches of its own, in which they share more.
+const LONG_ROW: usize = 8 * LANES;
 
 /// A listing with the code of each step.
 pub(super) struct Program {
@@ -92,8 +94,8 @@ impl Program {
     }
 }
 
-/// The launches that a program is for: what they prove, if it relies on that, and the size of their groups.
-type Key = (Option<Arc<Proof>>, Option<[usize; 3]>);
+/// The launches that a program is for: what they prove, if it relies on that, and how they are batched.
+type Key = (Option<Arc<Proof>>, Batch);
 
 /// The programs of one kernel, with `None` where it has turned out to have none.
 #[derive(Default)]
@@ -119,10 +121,13 @@ impl Programs {
     }
 
     fn find(&self, bound: &Bound<'_>, optimise: bool, nanos: f32) -> Result<Option<Arc<Program>>> {
-        let (mut state, proof, group) = (self.0.lock(), optimise.then_some(&bound.proof), bound.extent.local);
-        let is_for_this = |(needed, size): &Key| match (needed, proof) {
-            (Some(needed), Some(proof)) => *size == group && proof.covers(needed) && needed.covers(proof),
-            (needed, proof) => *size == group && needed.is_none() && proof.is_none(),
+        let has_long_rows = bound.axes == 1 || bound.extent.global[bound.axes - 1] >= LONG_ROW;
+        let plain = if has_long_rows { Batch::Row(bound.axes as u8 - 1) } else { Batch::Items };
+        let (mut state, proof, batch) =
+            (self.0.lock(), optimise.then_some(&bound.proof), bound.extent.local.map_or(plain, Batch::Group));
+        let is_for_this = |(needed, own): &Key| match (needed, proof) {
+            (Some(needed), Some(proof)) => *own == batch && proof.covers(needed) && needed.covers(proof),
+            (needed, proof) => *own == batch && needed.is_none() && proof.is_none(),
         };
         if let Some((_, program)) = state.made.iter().find(|(key, _)| is_for_this(key)) {
             return Ok(program.clone());
@@ -133,14 +138,14 @@ impl Programs {
         }
         let (plain, work) = (&bound.prepared.plain, &bound.prepared.work);
         let listing =
-            compile(|| proof.map_or_else(|| plain.lockstep(group), |proof| work.specialise(proof)?.lockstep(group)))?;
+            compile(|| proof.map_or_else(|| plain.lockstep(batch), |proof| work.specialise(proof)?.lockstep(batch)))?;
         let program = listing.and_then(|listing| Program::new(listing, optimise)).map(Arc::new);
         let steps = program.as_ref().map(|program| program.code.len());
         tracing::debug!(target: "falx::lockstep", kernel = bound.prepared.name, steps, "listed");
         if state.made.len() == PROGRAMS {
             state.made.remove(0);
         }
-        state.made.push(((proof.cloned(), group), program.clone()));
+        state.made.push(((proof.cloned(), batch), program.clone()));
         state.nanos_without = 0.0;
         Ok(program)
     }
