@@ -240,6 +240,9 @@ fn the_parameters_of_source_are_checked_with_and_without_the_cache() {
         }";
     let folder = tempfile::tempdir().unwrap();
     each_driver(|queue| {
+        if queue.device().facts().opencl_c_version.is_none() {
+            return falx::testing::skip(queue, "no OpenCL C source");
+        }
         let queue = Queue::builder().device(queue.device()).cache_dir(folder.path()).build()?;
         for _ in ["built", "cached"] {
             let scale = Module::from_source(SOURCE, "").kernel("scale")?;
