@@ -28,6 +28,7 @@ const SOURCES: &[(&str, &[&str])] = &[
     ("libraries", &["2.0-O2"]),
     ("samplers", EXTREMES),
     ("sub_groups", &["2.0-O2"]),
+    ("triad", &["2.0-O2"]),
     ("untranslatable", &["2.0-O0"]),
 ];
 

@@ -78,9 +78,10 @@ fn exercise(rng: &mut Rng, words: &[u32], library: &Module) -> Result<(), Error>
     for constant in module.spec_constants() {
         module.specialize(SpecConstant { bits: rng.u64(..), ..constant })?;
     }
-    match rng.u32(..4) {
+    match rng.u32(..5) {
         0 => module.join_barriers()?,
         1 => module.vote_on_asserts(ASSERT_FAIL)?,
+        2 => module.prefetch_past_asserts(ASSERT_FAIL),
         _ => module.kernel_names().for_each(|name| _ = module.fields(name, rng.usize(..4))),
     }
     let choice = Choice::all(if rng.u32(..8) == 0 { Mode::Native } else { Mode::Fallback });

@@ -94,3 +94,17 @@ fn only_nvidia_is_kept_from_seeing_tests_for_overflow() {
     let hidden = |dialect| translate(&module, dialect).unwrap().matches(") & 1;").count();
     assert_eq!([Dialect::Standard, Dialect::Nvidia].map(hidden), [0, 4]);
 }
+
+#[test]
+fn an_assert_gets_a_vote_or_a_prefetch() {
+    let Some(module) = read("triad", "2.0-O2") else { return };
+    let (mut voting, mut prefetching) = (module.clone(), module);
+    voting.vote_on_asserts(ASSERT_FAIL).unwrap();
+    prefetching.prefetch_past_asserts(ASSERT_FAIL);
+    let [voting, prefetching] = [voting, prefetching].map(|module| {
+        let linked = link(&Module::from_words(&module.to_words()).unwrap(), "triad", "", Choice::default());
+        translate(&linked.module, Dialect::Nvidia).unwrap()
+    });
+    assert_eq!((voting.matches("= !falx_ballot(").count(), voting.matches("mad(").count()), (2, 3));
+    assert_eq!(prefetching.matches("prefetch.global").count(), 3);
+}

@@ -166,6 +166,7 @@ fn build(queue: &Queue, module: &falx_spirv::Module) -> Result<Program> {
     let mut module = module.clone();
     let facts = queue.device().facts();
     match facts.driver {
+        Driver::Nvidia => module.prefetch_past_asserts(falx_devicelib::ASSERT_FAIL),
         Driver::Pocl => module.join_barriers()?,
         Driver::IntelOpenCl if facts.kind == DeviceKind::Cpu => module.vote_on_asserts(falx_devicelib::ASSERT_FAIL)?,
         _ => {}

@@ -122,6 +122,20 @@ impl Block {
         })
     }
 
+    pub fn calls(&self, function: Id) -> bool {
+        self.insts.iter().any(|inst| inst.callee() == Some(function))
+    }
+
+    /// If the block ends in a branch with one side that `fails`: whether that is the true side, and the other's label.
+    pub fn assert(&self, fails: impl Fn(Id) -> bool) -> Option<(bool, Id)> {
+        let branch = self.insts.last().filter(|last| last.op == Op::BranchConditional)?;
+        match [1, 2].map(|side| fails(branch.arg(side))) {
+            [false, true] => Some((false, branch.arg(1))),
+            [true, false] => Some((true, branch.arg(2))),
+            _ => None,
+        }
+    }
+
     pub fn phis(&self) -> impl Iterator<Item = &Inst> {
         self.insts.iter().take_while(|inst| inst.op == Op::Phi)
     }

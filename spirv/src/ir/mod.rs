@@ -141,6 +141,10 @@ impl Module {
         (linkage.kind == LinkageType::Import && self.built_in(id).is_none()).then_some(&linkage.name)
     }
 
+    pub(crate) fn import_id(&self, name: &str) -> Option<Id> {
+        self.linkage.keys().copied().find(|id| self.import_name(*id) == Some(name))
+    }
+
     /// Gives `to` the name and the decorations of `from`.
     pub(crate) fn copy_annotations(&mut self, from: Id, to: Id) {
         if let Some(decorations) = self.decorations.get(&from).cloned() {

@@ -5,9 +5,9 @@ use rspirv::spirv::{Op, OpenclStd100Op as Std};
 use super::arithmetic::rounding;
 use super::function::Writer;
 use super::memory::Place;
-use super::refuse;
+use super::{Dialect, refuse};
 use crate::ir::{Id, Inst, Type};
-use crate::{Result, Scalar};
+use crate::{Result, Scalar, Space};
 
 /// The index of the first operand after the set and the instruction's number.
 const FIRST: usize = 2;
@@ -16,6 +16,11 @@ impl Writer<'_, '_> {
     pub fn library(&mut self, inst: &Inst) -> Option<Result<()>> {
         (inst.op == Op::ExtInst).then(|| match Std::from_u32(inst.word(1)) {
             None => refuse(format!("OpenCL.std has no instruction {}", inst.word(1))),
+            Some(Std::prefetch) if self.unit.dialect == Dialect::Nvidia => self.value(inst.arg(FIRST)).map(|pointer| {
+                if pointer.space == Some(Space::Global) {
+                    self.line(format_args!(r#"asm volatile("prefetch.global.L1 [%0];" :: "l"((ulong){pointer}));"#));
+                }
+            }),
             Some(Std::prefetch) => Ok(()),
             Some(Std::printf) => self.printf(inst, FIRST),
             Some(Std::vloadn) => {

@@ -16,6 +16,7 @@
 
 mod barriers;
 mod instrument;
+mod prefetch;
 mod record;
 mod rendezvous;
 mod vote;

@@ -26,9 +26,7 @@ impl Module {
     /// # Errors
     /// Fails if inlining makes the code too large.
     pub fn vote_on_asserts(&mut self, failure: &str) -> Result<()> {
-        let Some(&failure) = self.linkage.keys().find(|id| self.import_name(**id) == Some(failure)) else {
-            return Ok(());
-        };
+        let Some(failure) = self.import_id(failure) else { return Ok(()) };
         let fallible = self.functions_reaching(|inst| inst.callee() == Some(failure));
         self.flatten_kernels(&fallible, |module, index, kernel| {
             let calls_code = |id| module.functions.get(&id).is_some_and(|callee| !callee.blocks.is_empty());
@@ -47,9 +45,7 @@ impl Module {
 /// Rewrites the first assert that all lanes reach, if there is one.
 fn vote(module: &mut Module, kernel: &mut Function, failure: Id) -> Option<()> {
     let find = |label| kernel.blocks.iter().position(|block| block.label == label);
-    let fails = |label| {
-        find(label).is_some_and(|index| kernel.blocks[index].insts.iter().any(|inst| inst.callee() == Some(failure)))
-    };
+    let fails = |label| find(label).is_some_and(|index| kernel.blocks[index].calls(failure));
     let mut at = 0;
     let branch = loop {
         let (last, earlier) = kernel.blocks[at].insts.split_last()?;
@@ -61,11 +57,7 @@ fn vote(module: &mut Module, kernel: &mut Function, failure: Id) -> Option<()> {
             _ => return None,
         };
     };
-    let (is_inverted, onward) = match [1, 2].map(|side| fails(branch.arg(side))) {
-        [false, true] => (false, branch.arg(1)),
-        [true, false] => (true, branch.arg(2)),
-        _ => return None,
-    };
+    let (is_inverted, onward) = kernel.blocks[at].assert(fails)?;
 
     let (here, slow) = (kernel.blocks[at].label, module.fresh_id());
     let rest =
@@ -84,6 +76,10 @@ fn vote(module: &mut Module, kernel: &mut Function, failure: Id) -> Option<()> {
     copy.push(Block { label: here, insts: vec![branch.clone()] });
     for block in &mut copy {
         block.label = ids[&block.label];
+        // A failed work-item goes no further on either path, and saying so keeps the vectors out of memory.
+        if let Some(call) = block.insts.iter().position(|inst| inst.callee() == Some(failure)) {
+            block.insts.splice(call + 1.., [Inst::effect(Op::Return, &[])]);
+        }
         block.insts.iter_mut().for_each(|inst| inst.map_ids(|id| ids.get(&id).copied().unwrap_or(id)));
     }
 
