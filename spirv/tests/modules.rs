@@ -172,10 +172,10 @@ fn what_cannot_be_translated_is_named() {
             let one = b.constant_bit32(int, 1);
             b.capability(Capability::BitInstructions);
             b.extension("SPV_KHR_bit_instructions");
-            b.bit_reverse(int, None, one).unwrap();
+            b.bit_field_u_extract(int, None, one, one, one).unwrap();
         });
     });
-    assert!(message(translate(&module.unwrap(), Dialect::Standard)).contains("cannot translate OpBitReverse"));
+    assert!(message(translate(&module.unwrap(), Dialect::Standard)).contains("cannot translate OpBitFieldUExtract"));
 }
 
 #[test]
