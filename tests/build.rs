@@ -12,6 +12,7 @@ const EXTREMES: &[&str] = &["1.2-O2", "2.0-O0"];
 const SOURCES: &[(&str, &[&str])] = &[
     ("arguments", EXTREMES),
     ("asserts", &["1.2-O2", "2.0-O0", "2.0-O2-NDEBUG"]),
+    ("chosen_images", &["1.2-O2"]),
     ("corpus/algebra", EVERY_WAY),
     ("corpus/builtins", EVERY_WAY),
     ("corpus/idioms", EVERY_WAY),

@@ -1,5 +1,6 @@
 //! Checks the SPIR-V modules that the tests handed to drivers, with Khronos's validator and Intel's GPU compiler.
 
+use crate::drivers::Driver;
 use crate::install::run;
 use crate::job::side_by_side;
 use crate::report::{Row, Tally, Verdict};
@@ -21,7 +22,7 @@ pub struct Module {
     /// The module itself, or a copy lowered to [`NEWEST`] if it is newer. `None` if it cannot be lowered.
     lowered: Option<PathBuf>,
     features: BTreeSet<Feature>,
-    /// Whether it asks for sub-groups that only a CPU has.
+    /// Whether it has a form that only Intel's CPU runtime is given.
     is_for_cpu: bool,
     words: usize,
 }
@@ -35,7 +36,11 @@ impl Module {
             lowered = module.limit_version(NEWEST).ok().map(|()| path.with_extension("lowered"));
             lowered.iter().try_for_each(|copy| fs::write(copy, module.to_bytes()))?;
         }
-        let is_for_cpu = module.kernels()?.iter().any(|kernel| kernel.required_sub_group_size > Some(32));
+        let is_wide = module.kernels()?.iter().any(|kernel| kernel.required_sub_group_size > Some(32));
+        let votes_on_native_assert = path.ancestors().nth(2).is_some_and(|run| run.ends_with(Driver::Intel.name()))
+            && module.features().contains(&Feature::SubGroups)
+            && module.imports().iter().any(|import| import.name.ends_with("assert_fail"));
+        let is_for_cpu = is_wide || votes_on_native_assert;
         Ok(Self { path, version, lowered, is_for_cpu, features: module.features(), words: bytes.len() / 4 })
     }
 }
@@ -81,7 +86,7 @@ pub fn compile(ocloc: &Path, modules: &[Module], threads: usize, scratch: &Path)
     check("ocloc", modules, threads, |module| {
         let Some(file) = &module.lowered else { return Ok(Some("it needs SPIR-V newer than 1.2")) };
         if module.is_for_cpu {
-            return Ok(Some("it was made for a device with sub-groups of 64"));
+            return Ok(Some("it was made for Intel's CPU runtime, with sub-groups of 64 or a vote on its assert"));
         }
         let gpu = if module.features.contains(&Feature::F64) { "pvc" } else { ["tgllp", "dg2"][module.words % 2] };
         let output = tempfile::tempdir_in(scratch)?;

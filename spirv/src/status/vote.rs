@@ -87,7 +87,10 @@ fn vote(module: &mut Module, kernel: &mut Function, failure: Id) -> Option<()> {
     let mut b = Builder::new(module);
     let (bool, scope) = (b.scalar(Scalar::Bool), b.int(32, Scope::Subgroup as u64));
     b.start(here);
-    let holds = b.emit(if is_inverted { Op::LogicalNot } else { Op::CopyObject }, bool, [Arg::Id(branch.arg(0))]);
+    // `OpLogicalNot` crashes Intel's compiler for GPUs.
+    let wanted =
+        b.module.intern(Inst::new(if is_inverted { Op::ConstantFalse } else { Op::ConstantTrue }, bool, Id::NONE, []));
+    let holds = b.emit(Op::LogicalEqual, bool, [branch.arg(0), wanted].map(Arg::Id));
     let all = b.op(Op::GroupAll, bool, &[scope, holds]);
     b.push(Inst::effect(Op::BranchConditional, &[all.id, onward, slow]));
     let insts = &mut kernel.blocks[at].insts;

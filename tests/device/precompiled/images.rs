@@ -38,7 +38,13 @@ fn an_image_is_read_and_written() {
 
 #[test]
 fn images_are_chosen_at_run_time() {
-    with_module("images", &["1.2-O2"], |queue, module| {
+    with_module("chosen_images", &["1.2-O2"], |queue, module| {
+        if !queue.device().facts().spirv_versions.is_empty() {
+            return falx::testing::skip(
+                queue,
+                "choosing an image breaks SPIR-V's rules, so only the translator is asked to",
+            );
+        }
         let (either, blank) = (module.kernel("either")?, || Image::new(floats(3, 2), vec![[9f32; 4]; 6]));
         let (mut first, mut second) = (blank()?, blank()?);
         for (which, a, b) in [(3, ramp(), blank()?), (0, blank()?, ramp())] {
