@@ -286,7 +286,13 @@ impl Work {
     /// # Errors
     /// Fails if the kernel needs what the device lacks.
     pub fn compile(&self, shape: Shape<'_>, target: &Target) -> Result<Program, Error> {
-        let in_strips = target.takes_lane_hints.then(|| passes::strips::strips(&self.f)).flatten();
+        // An item that has a group to itself is not in a lane, and the driver vectorises its loops instead.
+        let has_neighbours = match shape {
+            Shape::Groups { axes, size } => size.is_some_and(|size| size[axes - 1] > 1),
+            Shape::Private { group, .. } | Shape::Reduce { group, .. } => group > 1,
+            _ => true,
+        };
+        let in_strips = (target.takes_lane_hints && has_neighbours).then(|| passes::strips::strips(&self.f)).flatten();
         let body = in_strips.as_ref().unwrap_or(&self.f);
         let lanes = match shape {
             _ if !target.takes_lane_hints || in_strips.is_some() => None,

@@ -74,7 +74,7 @@ pub fn move_to_first_processor() {
     use std::time::{Duration, Instant};
 
     /// Several waiting threads would otherwise keep crowding each other.
-    const PAUSE: Duration = Duration::from_millis(20);
+    const PAUSE: Duration = Duration::from_millis(1);
     static LAST_LOOK: Mutex<Option<Instant>> = Mutex::new(None);
     let Ok(mut last) = LAST_LOOK.try_lock() else { return };
     if sched_getcpu() == 0 || last.is_some_and(|last| last.elapsed() < PAUSE) {
