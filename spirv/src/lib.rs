@@ -14,6 +14,7 @@ mod inline;
 mod ir;
 mod link;
 pub mod opencl_c;
+mod pin;
 mod read;
 mod reflect;
 mod specialize;

@@ -144,6 +144,31 @@ fn barriers_in_nested_loops_keep_each_item_its_values() {
 }
 
 #[test]
+fn a_group_turned_round_twice_is_as_it_was() {
+    each_device(|queue| {
+        let (n, size) = (1 << 12, 32);
+        let (mut out, mut tile) = (Buffer::<u32>::zeroed(n)?, Local::<u32>::new(size));
+        queue.parallel_for(
+            NdRange::new([n], [size]),
+            kernel!(|item| {
+                let ([i], [t]) = (item.global_id(), item.local_id());
+                let mut turn = |x: u32| {
+                    tile[t] = x;
+                    item.barrier();
+                    let other = tile[size - 1 - t];
+                    item.barrier();
+                    other
+                };
+                let once = turn(i as u32);
+                out[i] = turn(once);
+            }),
+        )?;
+        assert_eq!(out.to_vec()?, Vec::from_iter(0..n as u32));
+        Ok(())
+    });
+}
+
+#[test]
 fn a_fast_erfc_keeps_its_tail_and_its_ends() {
     each_device(|queue| {
         let ends = [f32::NEG_INFINITY, f32::INFINITY, 1e30, f32::NAN];

@@ -49,6 +49,22 @@ kernel void chained(global int *data) {
     data[4 + own] = sum;
 }
 
+/* Too long to be inlined three times. */
+uint mirror(uint x, local uint *tile) {
+    for (uint step = 1; step < 32; step *= 2) {
+        tile[get_local_id(0)] = x;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        x = tile[get_local_id(0) ^ step] * 3 + tile[31 - get_local_id(0)] / (step + 2);
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    return x;
+}
+
+kernel void mirrored(global uint *out) {
+    local uint tile[32];
+    out[get_global_id(0)] = mirror(mirror(mirror(get_global_id(0), tile), tile), tile);
+}
+
 #if __OPENCL_C_VERSION__ >= 200
 /* rusticl crashes on a read of private memory in a kernel that has none, even one that is never reached. */
 kernel void near_or_far(global int *data, local int *near) {

@@ -90,6 +90,7 @@ impl Queue {
 
         if facts.driver == Driver::Pocl && !facts.spirv_versions.is_empty() {
             module.derive_global_id();
+            module.pin_loads();
         }
         let is_translated = !takes_spirv(facts, &mut module);
         if is_translated && facts.opencl_c_version.is_none() {

@@ -234,7 +234,10 @@ impl Writer<'_, '_> {
         let Some(entry) = entry else {
             let name = format!("f{}", self.unit.names.len());
             self.unit.names.insert(function.def.id, name.clone());
-            return Ok(format!("static {}({parameters})", declarator(&self.type_of(&function.def)?, &name)));
+            // The optimiser would put the address of a kernel's local array into a static function, and there PoCL
+            // gives all groups the same array.
+            let linkage = if self.unit.dialect == super::Dialect::Nvidia { "static " } else { "" };
+            return Ok(format!("{linkage}{}({parameters})", declarator(&self.type_of(&function.def)?, &name)));
         };
         let offered = self.unit.dialect.sub_group_size();
         if let Some([wanted]) = entry.mode(ExecutionMode::SubgroupSize).filter(|wanted| *wanted != [offered]) {

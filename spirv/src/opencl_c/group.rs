@@ -91,11 +91,12 @@ impl Unit<'_> {
     }
 
     /// A function `(x, kind, scratch)` that gives the `GroupOperation` numbered `kind` over the work-group.
+    /// If it were static, PoCL would give all groups the same scratch.
     fn work_group_fold(&mut self, Fold { number, verb, formula, identity }: &Fold) -> String {
         self.declare_ids();
         self.declare(format!("falx_group_{verb}_{number}"), |name| {
             format!(
-                "static {number} {name}({number} x, uint kind, local void *scratch) {{
+                "{number} {name}({number} x, uint kind, local void *scratch) {{
     typedef {number} __attribute__((may_alias)) element;
     local element *sums = scratch;
     {number} a = {identity}, b, before = a;

@@ -39,6 +39,23 @@ fn a_list_in_private_memory_ends_at_null() {
 }
 
 #[test]
+fn each_group_has_its_own_array_in_a_called_function() {
+    with_module("drivers", &super::kernels::EXTREMES, |queue, module| {
+        let n = if queue.device().facts().driver == falx::Driver::Oclgrind { 64 } else { 1 << 15 };
+        let (mut out, mut expected) = (Buffer::<u32>::zeroed(n)?, Vec::from_iter(0..n as u32));
+        // SAFETY: each work-item writes its own element, and the groups are as large as the array.
+        unsafe { queue.launch(&module.kernel("mirrored")?, NdRange::new([n], [32]), (&mut out,)) }?;
+        for step in [1, 2, 4, 8, 16].repeat(3) {
+            let mixed =
+                |i: usize| expected[i ^ step].wrapping_mul(3).wrapping_add(expected[i ^ 31] / (step as u32 + 2));
+            expected = (0..n).map(mixed).collect();
+        }
+        assert_eq!(out.to_vec()?.iter().zip(&expected).position(|(found, due)| found != due), None);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_pointer_is_local_or_global() {
     with_module("drivers", &["2.0-O0"], |queue, module| {
         let mut data = Buffer::from([1, 2]);
