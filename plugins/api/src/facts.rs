@@ -95,6 +95,13 @@ pub struct DeviceFacts {
     pub queue_properties: QueueProperties,
 }
 
+impl DeviceFacts {
+    /// Whether this is Intel's OpenCL runtime for CPUs.
+    pub fn is_intel_cpu_runtime(&self) -> bool {
+        self.driver == Driver::IntelOpenCl && self.kind == DeviceKind::Cpu
+    }
+}
+
 /// The class of a device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]

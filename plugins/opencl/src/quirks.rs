@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use falx_plugin::{DeviceFacts, DeviceKind, Driver};
+use falx_plugin::{DeviceFacts, Driver};
 
 static ONE_CALL_AT_A_TIME: AtomicBool = AtomicBool::new(false);
 
@@ -62,7 +62,7 @@ pub fn build_flag(facts: &DeviceFacts) -> Option<&'static str> {
 
 /// Intel's CPU runtime pins a worker to each processor but the first, and has the thread that waits do a share too.
 pub fn leaves_first_processor_to_waiter(facts: &DeviceFacts) -> bool {
-    facts.driver == Driver::IntelOpenCl && facts.kind == DeviceKind::Cpu
+    facts.is_intel_cpu_runtime()
 }
 
 /// Moves the calling thread to the first processor that it may use, and leaves it free to move on.

@@ -24,7 +24,7 @@ pub use kernel::ModuleKernel;
 pub use launch::LaunchRange;
 
 use crate::seam::{Program, TargetId};
-use crate::{DeviceKind, Driver, Error, Queue, Result};
+use crate::{Driver, Error, Queue, Result};
 
 /// Kernels that were not written in Rust. Cloning is cheap.
 ///
@@ -168,7 +168,7 @@ fn build(queue: &Queue, module: &falx_spirv::Module) -> Result<Program> {
     match facts.driver {
         Driver::Nvidia => module.prefetch_past_asserts(falx_devicelib::ASSERT_FAIL),
         Driver::Pocl => module.join_barriers()?,
-        Driver::IntelOpenCl if facts.kind == DeviceKind::Cpu => module.vote_on_asserts(falx_devicelib::ASSERT_FAIL)?,
+        _ if facts.is_intel_cpu_runtime() => module.vote_on_asserts(falx_devicelib::ASSERT_FAIL)?,
         _ => {}
     }
     queue.build(&module)

@@ -82,8 +82,8 @@ impl Queue {
         let extensions = facts.extensions.iter().collect::<Vec<_>>().join(" ");
         // The guard puts all of a kernel's barriers under a condition, and PoCL miscompiles such kernels in several ways.
         // On Intel's CPU runtime it keeps invariants inside the loop over items, and a round trip costs little.
-        let is_intel_cpu = facts.driver == Driver::IntelOpenCl && facts.kind == falx_plugin::DeviceKind::Cpu;
-        let guard = if facts.driver == Driver::Pocl || is_intel_cpu { Guard::Host } else { Guard::Device };
+        let guard =
+            if facts.driver == Driver::Pocl || facts.is_intel_cpu_runtime() { Guard::Host } else { Guard::Device };
         let Linked { mut module, report, can_fail } = tracing::debug_span!("link")
             .in_scope(|| crate::math::link(module, &extensions, &self.settings().devicelib, guard))?;
         report.decisions().iter().for_each(|decision| tracing::info!(device = facts.name, "{decision}"));

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::kernel::launch::Bound;
 use crate::kernel::prepared::Prepared;
 use crate::seam::Grid;
-use crate::{DeviceFacts, DeviceKind, Driver, KernelFacts, Limit, Result};
+use crate::{DeviceFacts, DeviceKind, KernelFacts, Limit, Result};
 
 /// The most items of one dispatch along the fastest axis; some drivers count them in 32 bits.
 const MAX_ITEMS: usize = 1 << 31;
@@ -41,7 +41,7 @@ pub(in crate::kernel) enum Style {
 impl Style {
     pub(in crate::kernel) fn of(facts: &DeviceFacts) -> Self {
         match facts.kind {
-            DeviceKind::Cpu if facts.driver == Driver::IntelOpenCl => Self::ExactCpu,
+            _ if facts.is_intel_cpu_runtime() => Self::ExactCpu,
             DeviceKind::Cpu => Self::GuardedCpu,
             _ => Self::Gpu,
         }
